@@ -1,0 +1,3 @@
+//! The `goldcrest` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The inner loops, once for each instruction set.

@@ -1,0 +1,34 @@
+//! The instruction sets that have a back end.
+
+/// An instruction set, as a value, so that the host can plan for any core.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isa {
+    /// Plain Rust.
+    Portable,
+    /// Cortex-M0, M0+ and M23.
+    Armv6m,
+    /// The Arm DSP extension: Cortex-M4, M7 and M33.
+    Dsp,
+    /// Helium: Cortex-M55 and M85.
+    Helium,
+    /// Scalar RV32IM.
+    Rv32,
+    /// RV32IM with Zve32x vectors.
+    Rvv,
+}
+
+impl Isa {
+    /// Every instruction set, in the order of their discriminants.
+    pub const ALL: [Self; 6] =
+        [Self::Portable, Self::Armv6m, Self::Dsp, Self::Helium, Self::Rv32, Self::Rvv];
+
+    /// The back end that this build of the crate holds.
+    pub const NATIVE: Self = cfg_select! {
+        backend = "armv6m" => Self::Armv6m,
+        backend = "dsp" => Self::Dsp,
+        backend = "helium" => Self::Helium,
+        backend = "rv32" => Self::Rv32,
+        backend = "rvv" => Self::Rvv,
+        _ => Self::Portable,
+    };
+}

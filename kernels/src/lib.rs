@@ -1,0 +1,32 @@
+//! Arithmetic on slices, for the goldcrest runtime.
+//!
+//! [`math`] is the public part. The hidden modules serve the runtime and change with it.
+//! Nothing here knows a file format, an arena or a board.
+#![no_std]
+
+#[cfg(test)]
+extern crate std;
+
+pub mod math;
+
+mod arch;
+#[doc(hidden)]
+pub mod elementwise;
+#[doc(hidden)]
+pub mod fixed;
+#[doc(hidden)]
+pub mod in_out;
+#[doc(hidden)]
+pub mod int8;
+#[doc(hidden)]
+pub mod isa;
+#[doc(hidden)]
+pub mod movement;
+#[doc(hidden)]
+pub mod nn;
+#[doc(hidden)]
+pub mod recurrent;
+#[doc(hidden)]
+pub mod signal;
+#[doc(hidden)]
+pub mod window;

@@ -1,0 +1,1 @@
+//! Network layers in the other number formats, and the rarer layers.

@@ -1,0 +1,1 @@
+//! Layers that carry state through time.

@@ -1,0 +1,56 @@
+//! The geometry of a window that slides over an image.
+
+use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
+
+/// How a window moves along one axis.
+///
+/// Prepare keeps every position, padding included, within `i32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Axis {
+    /// Length of the input.
+    pub input: u32,
+    /// Length of the output.
+    pub output: u32,
+    /// Number of taps.
+    pub taps: u16,
+    /// Distance between windows.
+    pub stride: u16,
+    /// Distance between taps.
+    pub dilation: u16,
+    /// Positions of padding before the input.
+    pub padding: u16,
+}
+
+impl Axis {
+    /// The input position under `tap` of the window for `output`; outside the input in the padding.
+    #[inline]
+    pub fn position(&self, output: usize, tap: usize) -> isize {
+        (output * self.stride as usize + tap * self.dilation as usize) as isize
+            - self.padding as isize
+    }
+
+    /// The taps of the window for `output` that lie on the input.
+    #[inline]
+    pub fn taps_inside(&self, output: usize) -> Range<usize> {
+        let origin = self.position(output, 0);
+        let taps_before = |position: isize| {
+            let distance = (position - origin).max(0) as usize;
+            distance.div_ceil(self.dilation.max(1) as usize).min(self.taps as usize)
+        };
+        taps_before(0)..taps_before(self.input as isize)
+    }
+}
+
+/// A window over a batch of images in NHWC order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Window {
+    /// Number of images.
+    pub batches: u32,
+    /// Down the image.
+    pub rows: Axis,
+    /// Across the image.
+    pub columns: Axis,
+}

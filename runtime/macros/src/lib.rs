@@ -1,0 +1,1 @@
+//! Models prepared at build time.

@@ -1,0 +1,2 @@
+//! Part of goldcrest.
+#![no_std]
