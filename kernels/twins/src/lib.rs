@@ -1,0 +1,29 @@
+//! Compares each fast kernel with its plain twin on seeded random shapes.
+//!
+//! The crate is `no_std`, so the same suites run in a host test and on each emulated core. To add
+//! one, write a function that draws one case from its seed, and give it a row in [`SUITES`].
+#![no_std]
+
+mod memory;
+mod mismatch;
+mod random;
+
+pub use memory::Memory;
+pub use mismatch::{Mismatch, compare};
+pub use random::Random;
+
+/// The memory that is enough for any suite and seed.
+pub const MEMORY_BYTES: usize = 128 * 1024;
+
+/// One fast kernel and its twin.
+pub struct Suite {
+    /// The kernel's name.
+    pub name: &'static str,
+    /// Checks the one case that `seed` stands for, in [`MEMORY_BYTES`] of `memory`.
+    pub run: fn(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch>,
+}
+
+/// Every suite.
+pub const SUITES: &[Suite] = &[
+    // One row a kernel.
+];
