@@ -1,1 +1,4 @@
-//! Layers that carry state through time.
+//! Recurrent cells.
+
+pub mod hybrid;
+pub mod squash;

@@ -1,0 +1,57 @@
+//! Hybrid layers keep float activations and int8 weights. Each row of activations is quantised as
+//! it arrives, with a scale of its own, so that the products are integer.
+
+/// How a row was quantised: a value is `scale * (byte - zero_point)`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RowScale {
+    /// The size of one step.
+    pub scale: f32,
+    /// The byte that stands for zero. Always zero for a symmetric row.
+    pub zero_point: i32,
+}
+
+/// Quantises `row` into `bytes` as LiteRT does: onto -127..=127 around zero, or, if `asymmetric`,
+/// onto -128..=127 from its least to its greatest value, zero included.
+pub fn quantize_row(row: &[f32], asymmetric: bool, bytes: &mut [i8]) -> RowScale {
+    let (low, high) = row.iter().fold((0f32, 0f32), |(low, high), &x| (low.min(x), high.max(x)));
+    let (scale, inverse, zero_point) = if low == high {
+        (1.0, 0.0, 0)
+    } else if asymmetric {
+        // In `f64` like the reference: a last-place change in the scale moves whole steps.
+        let scale = (f64::from(high) - f64::from(low)) / 255.0;
+        let zero_point = libm::round(-128.0 - f64::from(low) / scale) as i8;
+        (scale as f32, 1.0 / scale as f32, zero_point)
+    } else {
+        let reach = high.max(-low);
+        (reach / 127.0, 127.0 / reach, 0)
+    };
+    let least = if asymmetric { -128 } else { -127 };
+    for (byte, &x) in bytes.iter_mut().zip(row) {
+        *byte = (libm::roundf(f32::from(zero_point) + x * inverse) as i8).max(least);
+    }
+    RowScale { scale, zero_point: zero_point.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn quantized<const N: usize>(row: [f32; N], asymmetric: bool) -> ([i8; N], f32, i32) {
+        let mut bytes = [1; N];
+        let RowScale { scale, zero_point } = quantize_row(&row, asymmetric, &mut bytes);
+        (bytes, scale, zero_point)
+    }
+
+    #[test]
+    fn rows_fill_the_range() {
+        assert_eq!(quantized([-254.0, 1.0, 100.0], false), ([-127, 1, 50], 2.0, 0));
+        assert_eq!(quantized([-110.0, 0.0, 400.0], true), ([-128, -73, 127], 2.0, -73));
+        assert_eq!(quantized([10.0, 510.0], true), ([-123, 127], 2.0, -128));
+    }
+
+    #[test]
+    fn a_row_of_zeros_stays_zero() {
+        assert_eq!(quantized([0.0, -0.0], false), ([0, 0], 1.0, 0));
+        assert_eq!(quantized([0.0, -0.0], true), ([0, 0], 1.0, 0));
+    }
+}
