@@ -1,1 +1,71 @@
-//! Minimax elementary functions.
+//! Elementary functions from minimax polynomials, in `f32` and in 16-bit fixed point.
+//!
+//! They use neither `f64` nor fused multiply-adds, so every core gives the same result, with or
+//! without an FPU. Errors are in units in the last place (ULP) of the exact result, and each bound
+//! holds for every input. NaN gives NaN.
+//!
+//! ```
+//! use goldcrest_kernels::math;
+//!
+//! assert_eq!(math::atanh(1.0), f32::INFINITY);
+//! assert!((math::tanh(0.5) - 0.462_117_16).abs() < 1e-7);
+//!
+//! // The same in fixed point: 0.5 in Q3.12 goes to 0.4621 in Q0.15, and back.
+//! assert_eq!(math::tanh_i16(2048), 15143);
+//! assert_eq!(math::atanh_i16(15143), 2048);
+//! ```
+
+#[rustfmt::skip]
+mod coefficients;
+mod exponential;
+mod fixed_point;
+mod logarithmic;
+
+pub use exponential::{cosh, exp, logistic, sinh, tanh, tanh_in_place};
+pub use fixed_point::{atanh_i16, tanh_i16};
+pub use logarithmic::{acosh, asinh, atanh, atanh_in_place};
+
+/// The first 15 bits of ln 2, so that its product with any exponent is exact.
+const LN_2_HEAD: f32 = 22713.0 / 32768.0;
+/// The rest of ln 2.
+const LN_2_TAIL: f32 = (core::f64::consts::LN_2 - LN_2_HEAD as f64) as f32;
+
+const SIGN_BIT: u32 = 1 << 31;
+const FRACTION_BITS: u32 = 23;
+
+/// The polynomial with these coefficients, lowest power first, at `x`.
+#[inline(always)]
+fn polynomial<const N: usize>(coefficients: &[f32; N], x: f32) -> f32 {
+    let mut sum = coefficients[N - 1];
+    for power in (0..N - 1).rev() {
+        sum = sum * x + coefficients[power];
+    }
+    sum
+}
+
+/// `x^3 * P(x^2)`: what an odd function of slope 1 adds to `x`. Adding the exact `x` last hides
+/// most of the polynomial's rounding.
+#[inline(always)]
+fn odd_tail<const N: usize>(coefficients: &[f32; N], x: f32) -> f32 {
+    let square = x * x;
+    x * (square * polynomial(coefficients, square))
+}
+
+/// Extends `f`, which keeps non-negative numbers so, to an odd function that keeps -0.
+#[inline(always)]
+fn odd(x: f32, f: impl FnOnce(f32) -> f32) -> f32 {
+    f32::from_bits(f(x.abs()).to_bits() | x.to_bits() & SIGN_BIT)
+}
+
+/// Whether the non-negative `x` is below `limit`; NaN is not. Comparing the bits is quicker than
+/// comparing floats, above all without an FPU.
+#[inline(always)]
+fn below(x: f32, limit: f32) -> bool {
+    x.to_bits() < limit.to_bits()
+}
+
+/// `2^power`, for a power within -126..=127.
+#[inline(always)]
+fn power_of_two(power: i32) -> f32 {
+    f32::from_bits(((power + 127) as u32) << FRACTION_BITS)
+}
