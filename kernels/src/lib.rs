@@ -29,4 +29,6 @@ pub mod recurrent;
 #[doc(hidden)]
 pub mod signal;
 #[doc(hidden)]
+pub mod unary;
+#[doc(hidden)]
 pub mod window;

@@ -1,0 +1,164 @@
+//! Functions from one quantised value to another.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Affine, round_to_i32};
+use crate::fixed::{Clamp, Multiplier};
+use crate::in_out::InOut;
+
+/// A function from stored values to stored values.
+pub trait Curve {
+    /// The output for `x`, which the caller saturates to the output's type.
+    fn at(&self, x: i32) -> i32;
+}
+
+/// A type that stores quantised values.
+pub trait Integer: Pod + Into<i32> {
+    /// The value of this type that is nearest to `x`.
+    fn saturate(x: i32) -> Self;
+}
+
+macro_rules! integers {
+    ($($integer:ty),*) => {$(
+        impl Integer for $integer {
+            #[inline]
+            fn saturate(x: i32) -> Self {
+                x.clamp(Self::MIN.into(), Self::MAX.into()) as Self
+            }
+        }
+    )*};
+}
+integers!(i8, u8, i16, i32);
+
+/// Evaluates `curve` for each element.
+#[inline]
+pub fn map_curve<I: Integer, O: Integer>(mut data: InOut<I, O>, curve: &impl Curve) {
+    data.map(|_, x| O::saturate(curve.at(x.into())));
+}
+
+/// Two straight lines that meet at zero, then a clamp: requantisation, each kind of ReLU,
+/// negation and the absolute value.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Ramp {
+    input_zero: i32,
+    above: Multiplier,
+    below: Multiplier,
+    /// -1 to negate after `below`, which rounds halves otherwise than a negative `below` does.
+    below_sign: i32,
+    output_zero: i32,
+    clamp: Clamp,
+}
+
+impl Ramp {
+    /// The same real value in another quantisation, as QUANTIZE rounds it.
+    pub fn requantize(input: Affine, output: Affine) -> Self {
+        let slope = Multiplier::from_scales(input.scale, 1.0, output.scale);
+        Self::new(input, output, slope, slope)
+    }
+
+    /// `x` limited to `min..=max`.
+    pub fn bounded(input: Affine, output: Affine, min: f32, max: f32) -> Self {
+        let clamp = Clamp { min: output.quantize(min), max: output.quantize(max) };
+        Self { clamp, ..Self::sloped(input, output, 1.0, 1.0) }
+    }
+
+    /// `x` where it is positive, and `alpha * x` elsewhere.
+    pub fn leaky(input: Affine, output: Affine, alpha: f32) -> Self {
+        let below_sign = if alpha < 0.0 { -1 } else { 1 };
+        Self { below_sign, ..Self::sloped(input, output, 1.0, alpha.abs()) }
+    }
+
+    /// `above * x` where `x` is positive, and `below * x` elsewhere. The activations divide the
+    /// scales in `f32`, unlike QUANTIZE.
+    pub fn sloped(input: Affine, output: Affine, above: f32, below: f32) -> Self {
+        let slope = |slope: f32| multiplier(input.scale * slope / output.scale);
+        Self::new(input, output, slope(above), slope(below))
+    }
+
+    fn new(input: Affine, output: Affine, above: Multiplier, below: Multiplier) -> Self {
+        let (input_zero, output_zero) = (input.zero_point, output.zero_point);
+        let clamp = Clamp { min: i32::MIN, max: i32::MAX };
+        Self { input_zero, above, below, below_sign: 1, output_zero, clamp }
+    }
+}
+
+impl Curve for Ramp {
+    #[inline]
+    fn at(&self, x: i32) -> i32 {
+        let x = x.saturating_sub(self.input_zero);
+        let (slope, sign) = if x < 0 { (self.below, self.below_sign) } else { (self.above, 1) };
+        let y = scale_saturating(x, slope).saturating_mul(sign);
+        self.clamp.apply(y.saturating_add(self.output_zero))
+    }
+}
+
+/// The multiplier that equals `real`, or the largest if it is out of reach.
+pub(super) fn multiplier(real: f32) -> Multiplier {
+    let size = Multiplier::from_scales(real.abs().min(f32::MAX), 1.0, 1.0);
+    if real < 0.0 { Multiplier { mantissa: -size.mantissa, ..size } } else { size }
+}
+
+/// [`Multiplier::apply`], except that it saturates where that wraps.
+#[inline]
+pub(super) fn scale_saturating(x: i32, by: Multiplier) -> i32 {
+    if by.shift <= 0 || (x << by.shift) >> by.shift == x {
+        return by.apply(x);
+    }
+    let halves = (i64::from(x) * i64::from(by.mantissa)) >> (30 - by.shift);
+    ((halves + 1) >> 1).clamp(i32::MIN.into(), i32::MAX.into()) as i32
+}
+
+/// A real function between two quantisations, evaluated in `f32`. NaN gives the output's zero.
+#[derive(Clone, Copy)]
+pub struct RealCurve {
+    function: fn(f32) -> f32,
+    input: Affine,
+    steps_per_unit: f32,
+    output_zero: i32,
+}
+
+impl RealCurve {
+    /// The curve of `function`.
+    pub fn new(function: fn(f32) -> f32, input: Affine, output: Affine) -> Self {
+        Self { function, input, steps_per_unit: 1.0 / output.scale, output_zero: output.zero_point }
+    }
+}
+
+impl Curve for RealCurve {
+    #[inline]
+    fn at(&self, x: i32) -> i32 {
+        let y = (self.function)(self.input.dequantize(x));
+        round_to_i32(y * self.steps_per_unit).saturating_add(self.output_zero)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UNIT: Affine = Affine { scale: 1.0, zero_point: 0 };
+
+    #[test]
+    fn a_steep_ramp_saturates() {
+        let ramp = Ramp::requantize(Affine { scale: 65536.0, zero_point: 0 }, UNIT);
+        assert_eq!(
+            [20_000, 32_768, -40_000].map(|x| ramp.at(x)),
+            [20_000 << 16, i32::MAX, i32::MIN]
+        );
+    }
+
+    #[test]
+    fn a_negative_alpha_rounds_before_it_negates() {
+        assert_eq!(Ramp::leaky(UNIT, UNIT, -0.5).at(-3), 1);
+        assert_eq!(Ramp::sloped(UNIT, UNIT, 1.0, -0.5).at(-3), 2);
+    }
+
+    #[test]
+    fn a_real_curve_saturates_at_a_pole_and_is_zero_outside_its_domain() {
+        let input = Affine { scale: 0.5, zero_point: 0 };
+        let curve =
+            RealCurve::new(crate::math::atanh, input, Affine { scale: 0.01, zero_point: 3 });
+        assert_eq!([-2, 1, 2, 3].map(|x| i8::saturate(curve.at(x))), [-128, 58, 127, 3]);
+    }
+}

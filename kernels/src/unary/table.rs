@@ -1,0 +1,109 @@
+//! Functions stored as tables.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Affine, Curve, Integer, round_to_i32};
+use crate::in_out::InOut;
+
+/// The output byte for each input byte.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct ByteTable([u8; 256]);
+
+impl ByteTable {
+    /// Tabulates `curve`, from and to bytes that are either signed or not.
+    pub fn fill(&mut self, curve: &dyn Curve, signed_input: bool, signed_output: bool) {
+        for (byte, entry) in (0..=u8::MAX).zip(&mut self.0) {
+            let y = curve.at(if signed_input { (byte as i8).into() } else { byte.into() });
+            *entry = if signed_output { i8::saturate(y) as u8 } else { u8::saturate(y) };
+        }
+    }
+
+    /// Makes this the table of itself followed by `next`.
+    pub fn append(&mut self, next: &Self) {
+        self.0.iter_mut().for_each(|entry| *entry = next.0[usize::from(*entry)]);
+    }
+
+    /// Looks each element up.
+    pub fn apply(&self, mut data: InOut<u8>) {
+        // Loads that follow each other, and do not depend on each other, are cheaper.
+        const GROUP: usize = 8;
+        let groups = data.input().len().min(data.output().len()) / GROUP;
+        for group in 0..groups {
+            let bytes = data.input().as_chunks::<GROUP>().0[group];
+            data.output().as_chunks_mut().0[group] = bytes.map(|x| self.0[usize::from(x)]);
+        }
+        for index in groups * GROUP..data.input().len().min(data.output().len()) {
+            data.output()[index] = self.0[usize::from(data.input()[index])];
+        }
+    }
+}
+
+const LINES: usize = 512;
+
+/// An int16 function as the peers store it: straight lines between 513 knots.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct InterpolatedTable([i16; LINES + 1]);
+
+impl InterpolatedTable {
+    /// Tabulates `function`, for an output whose zero point is zero.
+    ///
+    /// The peers spread the knots over the 65,535 steps of the input's range but look them up
+    /// every 128 steps, and stretch the output to match. We do the same, for the same results.
+    pub fn fill(&mut self, function: &dyn Fn(f32) -> f32, input: Affine, output_scale: f32) {
+        let (first, last) = (input.dequantize(i16::MIN.into()), input.dequantize(i16::MAX.into()));
+        let width = (last - first) / LINES as f32;
+        let steps_per_unit = 65536.0 / (output_scale * 32767.0 + output_scale * 32768.0);
+        let steps = |x: f32| function(x) * steps_per_unit;
+        let round = |x: f32| round_to_i32(x) as f32;
+        let mut at_start = steps(first);
+        for (line, knot) in self.0[..LINES].iter_mut().enumerate() {
+            let at_middle = steps(first + line as f32 * width + width / 2.0);
+            let at_end = steps(first + (line + 1) as f32 * width);
+            // Moving the knot by half of the line's miss at its middle shares the error out.
+            let miss = round((at_end + round(at_start)) / 2.0) - round(at_middle);
+            *knot = (round(at_start) - round(miss / 2.0)) as i16;
+            at_start = at_end;
+        }
+        self.0[LINES] = round(steps(last)) as i16;
+    }
+}
+
+impl Curve for InterpolatedTable {
+    #[inline]
+    fn at(&self, x: i32) -> i32 {
+        let line = ((x as i16 >> 7) + 256) as usize;
+        let (start, end) = (i32::from(self.0[line]), i32::from(self.0[line + 1]));
+        start + (((end - start) * (x & 127) + 64) >> 7)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::unary::Ramp;
+
+    fn requantizing(scale: f32, zero_point: i32, signed: [bool; 2]) -> ByteTable {
+        let ramp =
+            Ramp::requantize(Affine { scale, zero_point: 0 }, Affine { scale: 1.0, zero_point });
+        let mut table = ByteTable::zeroed();
+        table.fill(&ramp, signed[0], signed[1]);
+        table
+    }
+
+    #[test]
+    fn chained_tables_are_right_in_place_at_every_length() {
+        let mut table = requantizing(2.0, 128, [true, false]);
+        table.append(&requantizing(1.0, -100, [false, true]));
+        for len in 0..20 {
+            let before: [i8; 20] = core::array::from_fn(|i| (i as i32 * 13 - 128) as i8);
+            let mut bytes = before.map(|x| x as u8);
+            table.apply(InOut::within(&mut bytes, 0..len, 0..len).unwrap());
+            for (index, (x, y)) in before.into_iter().zip(bytes).enumerate() {
+                let mapped = i8::saturate((2 * i32::from(x) + 128).clamp(0, 255) - 100);
+                assert_eq!(y as i8, if index < len { mapped } else { x });
+            }
+        }
+    }
+}
