@@ -69,3 +69,34 @@ fn below(x: f32, limit: f32) -> bool {
 fn power_of_two(power: i32) -> f32 {
     f32::from_bits(((power + 127) as u32) << FRACTION_BITS)
 }
+
+/// The errors are tested beside the generator of the coefficients, in `xtask/src/minimax`.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn special_values() {
+        for odd in [tanh, atanh, sinh, asinh] {
+            assert_eq!([0.0, -0.0].map(odd).map(f32::to_bits), [0, SIGN_BIT]);
+        }
+        assert_eq!([1.0, -1.0].map(atanh), [f32::INFINITY, f32::NEG_INFINITY]);
+        assert!(
+            [1.0f32.next_up(), -2.0, f32::INFINITY, f32::NAN].map(atanh).iter().all(|y| y.is_nan())
+        );
+        assert_eq!([10.0f32.next_down(), f32::MAX, f32::NEG_INFINITY].map(tanh), [1.0, 1.0, -1.0]);
+        assert_eq!([f32::NEG_INFINITY, 0.0, f32::INFINITY].map(logistic), [0.0, 0.5, 1.0]);
+        assert_eq!([exp(0.0), cosh(0.0), acosh(1.0)], [1.0, 1.0, 0.0]);
+        assert_eq!([i16::MIN, 0, i16::MAX].map(tanh_i16), [-32767, 0, 32767]);
+        assert_eq!([i16::MIN, 0, i16::MAX].map(atanh_i16), [i16::MIN, 0, 22713]);
+    }
+
+    #[test]
+    fn slices_equal_scalars() {
+        let values = [-0.9, -0.3, 0.0, 0.6, 1.0];
+        let (mut tanhs, mut atanhs) = (values, values);
+        tanh_in_place(&mut tanhs);
+        atanh_in_place(&mut atanhs);
+        assert_eq!((tanhs, atanhs), (values.map(tanh), values.map(atanh)));
+    }
+}

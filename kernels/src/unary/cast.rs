@@ -56,35 +56,42 @@ impl Format {
         1 << self.log2_bits.min(6)
     }
 
-    /// The magnitudes of an integer format's least and greatest values.
-    fn limits(self) -> (u64, u64) {
-        let ones = u64::MAX >> (64 - self.bits());
-        if self.kind == SIGNED { (ones / 2 + 1, ones / 2) } else { (0, ones) }
-    }
-
-    /// The byte where element `index` starts, and its first bit there.
-    fn locate(self, index: usize) -> (usize, usize) {
-        let bits = self.bits();
-        (index / 8 * bits + index % 8 * bits / 8, index % 8 * bits % 8)
+    /// The byte that holds the packed element `index`, and its first bit there.
+    fn locate_packed(self, index: usize) -> (usize, usize) {
+        let per_byte = 3 - self.log2_bits.min(3);
+        (index >> per_byte, index % (1 << per_byte) * self.bits())
     }
 
     /// The bits of element `index`, extended by its sign if it is a signed integer.
+    #[inline]
     pub(super) fn read_integer(self, bytes: &[u8], index: usize) -> i64 {
-        let (start, first_bit) = self.locate(index);
-        let element = bytes.iter().skip(start).take(self.bits().div_ceil(8));
-        let word = element.rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        let spare = 64 - self.bits();
-        let top = word >> first_bit << spare;
-        if self.kind == SIGNED { top as i64 >> spare } else { (top >> spare) as i64 }
+        let word: u32 = match self.bits() {
+            64 => return i64::from_le_bytes(load(bytes, index)),
+            32 => u32::from_le_bytes(load(bytes, index)),
+            16 => u16::from_le_bytes(load(bytes, index)).into(),
+            _ => {
+                let (byte, first_bit) = self.locate_packed(index);
+                (u8::from_le_bytes(load(bytes, byte)) >> first_bit).into()
+            }
+        };
+        let spare = 32 - self.bits();
+        let top = word << spare;
+        if self.kind == SIGNED { (top as i32 >> spare).into() } else { (top >> spare).into() }
     }
 
     /// Stores the low bits of `word` as element `index`.
+    #[inline]
     fn write_bits(self, bytes: &mut [u8], index: usize, word: u64) {
-        let (start, first_bit) = self.locate(index);
-        let mask = u8::MAX >> 8usize.saturating_sub(self.bits()) << first_bit;
-        let element = bytes.iter_mut().skip(start).take(self.bits().div_ceil(8));
-        for (byte, new) in element.zip(word.to_le_bytes()) {
-            *byte = *byte & !mask | new << first_bit & mask;
+        match self.bits() {
+            64 => store(bytes, index, word.to_le_bytes()),
+            32 => store(bytes, index, (word as u32).to_le_bytes()),
+            16 => store(bytes, index, (word as u16).to_le_bytes()),
+            bits => {
+                let (byte, first_bit) = self.locate_packed(index);
+                let mask = u8::MAX >> (8 - bits) << first_bit;
+                let [others] = load(bytes, byte);
+                store(bytes, byte, [others & !mask | (word as u8) << first_bit & mask]);
+            }
         }
     }
 
@@ -94,7 +101,9 @@ impl Format {
     }
 
     fn saturate(self, negative: bool, magnitude: u64) -> u64 {
-        let (least, greatest) = self.limits();
+        let ones = u64::MAX >> (64 - self.bits());
+        let (least, greatest) =
+            if self.kind == SIGNED { (ones / 2 + 1, ones / 2) } else { (0, ones) };
         if negative { magnitude.min(least).wrapping_neg() } else { magnitude.min(greatest) }
     }
 
@@ -131,8 +140,12 @@ impl Format {
 impl Number {
     fn to_f32(self) -> f32 {
         match self {
-            Self::Whole { negative: true, magnitude } => -(magnitude as f32),
-            Self::Whole { magnitude, .. } => magnitude as f32,
+            Self::Whole { negative, magnitude } => {
+                // An FPU converts only 32 bits.
+                let size =
+                    u32::try_from(magnitude).map_or_else(|_| wide_to_f32(magnitude), |x| x as f32);
+                if negative { -size } else { size }
+            }
             Self::Single(x) => x,
             Self::Double(x) => x as f32,
         }
@@ -145,6 +158,22 @@ impl Number {
             Self::Single(x) => x.into(),
             Self::Double(x) => x,
         }
+    }
+}
+
+#[cold]
+fn wide_to_f32(x: u64) -> f32 {
+    x as f32
+}
+
+/// Element `index`, or zero if there is none.
+fn load<const N: usize>(bytes: &[u8], index: usize) -> [u8; N] {
+    bytes.as_chunks().0.get(index).copied().unwrap_or([0; N])
+}
+
+fn store<const N: usize>(bytes: &mut [u8], index: usize, value: [u8; N]) {
+    if let Some(element) = bytes.as_chunks_mut().0.get_mut(index) {
+        *element = value;
     }
 }
 
