@@ -1,0 +1,1 @@
+"""Makes and checks conformance cases with TensorFlow Lite Micro (TFLM) and LiteRT."""
