@@ -1,0 +1,210 @@
+//! The wording of errors, and the advice that goes with them.
+
+use super::{CustomName, Fault, FileKind, LoadError, Problem, RunError, Site, Slot};
+use crate::limits::Limit;
+use core::error::Error;
+use core::fmt::{Debug, Display, Formatter, Result};
+
+impl Error for LoadError {}
+impl Error for RunError {}
+impl Error for Problem {}
+impl Error for Fault {}
+
+impl Display for LoadError {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let name = self.custom_name();
+        match self.site {
+            Some(site) if name.is_empty() => write!(f, "{site}: ")?,
+            Some(site) => write!(f, "{site} {:?}: ", self.custom_name)?,
+            None => {}
+        }
+        if self.problem != Problem::UnsupportedOperator || name.is_empty() {
+            return Display::fmt(&self.problem, f);
+        }
+        f.write_str(match name {
+            b"ethos-u" => {
+                "the model was compiled by Vela for an Ethos-U accelerator; use the .tflite that \
+                 went into Vela"
+            }
+            b"edgetpu-custom-op" => {
+                "the model was compiled for an Edge TPU; use the .tflite that went into \
+                 edgetpu_compiler"
+            }
+            _ if name.starts_with(b"Flex") => {
+                "this Flex operator needs the whole TensorFlow runtime, or is missing from the \
+                 operator list; convert without SELECT_TF_OPS, with a fixed batch size, and \
+                 replace the layer that the converter then rejects"
+            }
+            _ => {
+                "this custom operator is unknown; implement `goldcrest::custom::CustomOperator` \
+                 for it and add it to the operator list"
+            }
+        })
+    }
+}
+
+impl Debug for CustomName {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "\"{}\"", self.bytes().escape_ascii())
+    }
+}
+
+impl Display for RunError {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "{}: {}", self.site, self.fault)
+    }
+}
+
+impl Display for Site {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        if self.subgraph != 0 {
+            write!(f, "subgraph {}, ", self.subgraph)?;
+        }
+        write!(f, "operator {} ({})", self.index, self.name())
+    }
+}
+
+impl Display for Slot {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Self::Input(i) => write!(f, "input {i}"),
+            Self::Output(i) => write!(f, "output {i}"),
+            Self::Intermediate(i) => write!(f, "intermediate {i}"),
+        }
+    }
+}
+
+impl Display for Problem {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match *self {
+            Self::NotTflite(kind) => write!(f, "not a .tflite model: {}", advice(kind)),
+            Self::MisalignedModel => f.write_str(
+                "the model must start at an address that is a multiple of 4; include it with \
+                 `goldcrest::include_model!`, or align its buffer",
+            ),
+            Self::SchemaVersion { found } => write!(f, "the schema version is {found}, not 3"),
+            Self::Corrupt { offset } => write!(
+                f,
+                "the file is truncated or corrupt: what is stored at byte {offset} is misaligned \
+                 or leads past its end"
+            ),
+            Self::ArenaTooSmall { needed, found, exact: true } => {
+                write!(f, "the arena has {found} bytes and the model needs {needed}")
+            }
+            Self::ArenaTooSmall { needed, found, exact: false } => write!(
+                f,
+                "the arena has {found} bytes, too few to finish planning; the model needs at least \
+                 {needed}, and `goldcrest check` gives the exact size"
+            ),
+            Self::Limit(limit) => {
+                write!(f, "the model is past the limit of {} {}", limit.max(), unit(limit))
+            }
+            Self::Index { of, found, count } => {
+                write!(f, "{of} {found} is out of range: there are {count}")
+            }
+            Self::UnknownSignature => f.write_str("the model has no signature with that key"),
+            Self::UnknownOpcode { found } => {
+                write!(f, "built-in operator code {found} is not one that this release knows")
+            }
+            Self::UnsupportedOperator => {
+                f.write_str("this operator is not supported, or is missing from the operator list")
+            }
+            Self::UnsupportedType { slot, found } => write!(
+                f,
+                "{slot} is {found}: the operator does not support that with its other tensors' \
+                 types, or that form of it is missing from the operator list"
+            ),
+            Self::Missing(slot) => write!(f, "{slot} is required and is missing"),
+            Self::NotWritten(slot) => write!(f, "{slot} is read before any operator writes it"),
+            Self::AlreadyWritten(slot) => {
+                write!(f, "{slot} is a constant, or has already been written")
+            }
+            Self::NotConstant(slot) => write!(f, "{slot} must be a constant; {STATIC_SHAPES}"),
+            Self::DynamicShape(slot) => {
+                write!(f, "the shape of {slot} depends on the data; {STATIC_SHAPES}")
+            }
+            Self::Type { slot, expected, found } => {
+                write!(f, "{slot} is {found}, expected {expected}")
+            }
+            Self::Rank { slot, expected, found } => {
+                write!(f, "{slot} has rank {found}, expected {expected}")
+            }
+            Self::Dimension { slot, axis, expected, found } => {
+                write!(f, "axis {axis} of {slot} has length {found}, expected {expected}")
+            }
+            Self::Count { slot, expected, found } => {
+                write!(f, "{slot} has {found} elements, expected {expected}")
+            }
+            Self::DataLength { slot, expected, found } => {
+                write!(f, "the buffer of {slot} has {found} bytes and its shape needs {expected}")
+            }
+            Self::NotQuantized(slot) => write!(f, "{slot} has no quantisation parameters"),
+            Self::Scale { slot, found } => write!(f, "{slot} cannot have the scale {found:e}"),
+            Self::ScaleCount { slot, expected, found } => {
+                write!(f, "{slot} has {found} scales, expected {expected}")
+            }
+            Self::ZeroPoint { slot, found } => {
+                write!(f, "{slot} cannot have the zero point {found}")
+            }
+            Self::Value { of, found } => {
+                write!(f, "{of} is {found}, which is invalid or not supported")
+            }
+            Self::Invalid(rule) => f.write_str(rule),
+            Self::Unsupported(feature) => write!(f, "not supported: {feature}"),
+            Self::Constant(fault) => write!(f, "on its constant inputs, {fault}"),
+        }
+    }
+}
+
+const STATIC_SHAPES: &str = "every shape is fixed at load, so export the model with fixed shapes";
+
+impl Display for Fault {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Self::Index { found, count } => {
+                write!(f, "index {found} is out of range: there are {count}")
+            }
+            Self::DivisionByZero => f.write_str("an integer is divided by zero"),
+            Self::Invalid(rule) => f.write_str(rule),
+            Self::BrokenPlan => f.write_str(
+                "a step does not match its plan: the arena was overwritten, or this is a fault in \
+                 goldcrest",
+            ),
+        }
+    }
+}
+
+fn unit(limit: Limit) -> &'static str {
+    match limit {
+        Limit::Rank => "axes in a tensor",
+        Limit::Elements => "elements in a tensor",
+        Limit::Bytes => "bytes of file or of RAM",
+        Limit::Tensors => "tensors",
+        Limit::Operators => "operators",
+        Limit::Operands => "inputs or outputs of one operator",
+        Limit::Subgraphs => "subgraphs or signatures",
+        Limit::SubgraphDepth => "nested subgraphs",
+    }
+}
+
+fn advice(kind: FileKind) -> &'static str {
+    match kind {
+        FileKind::Empty => "the file is empty",
+        FileKind::TooShort => "the file is shorter than a header",
+        FileKind::Zip => {
+            "this is a zip archive, such as a Keras (.keras) or PyTorch file; convert it with \
+             tf.lite.TFLiteConverter or litert-torch, or unpack it if it holds a .tflite"
+        }
+        FileKind::Hdf5 => "this is a Keras HDF5 (.h5) file; convert it with tf.lite.TFLiteConverter",
+        FileKind::Protobuf => {
+            "this looks like an ONNX model or a TensorFlow .pb; convert ONNX with onnx2tf, and a \
+             SavedModel with tf.lite.TFLiteConverter"
+        }
+        FileKind::LfsPointer => "this is a Git LFS pointer; fetch the file with `git lfs pull`",
+        FileKind::Gzip => "this is a gzip file; unpack it first",
+        FileKind::Text => {
+            "this is text, such as a web page or a C array; use the binary .tflite file itself"
+        }
+        FileKind::Unknown => "the file identifier is not TFL3",
+    }
+}

@@ -1,0 +1,52 @@
+//! The activation that many operators fuse into their output.
+
+use super::Tensor;
+use crate::error::{Problem, Result};
+use crate::tflite::{Field, Options};
+use goldcrest_kernels::fixed::{Clamp, FloatClamp};
+
+const NAME: &str = "fused_activation_function";
+
+/// The schema's `ActivationFunctionType`, less `SIGN_BIT`, which no peer implements.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activation {
+    None,
+    Relu,
+    ReluN1To1,
+    Relu6,
+    Tanh,
+}
+
+impl Activation {
+    /// Reads it from field `id` of the options.
+    pub fn read(options: &Options<'_>, id: u8) -> Result<Self> {
+        let all = [Self::None, Self::Relu, Self::ReluN1To1, Self::Relu6, Self::Tanh];
+        Ok(all[options.within(Field::new(id, NAME, 0i8), 0..=4)? as usize])
+    }
+
+    /// Its bounds on a float. `Tanh` is refused: it needs a step of its own.
+    pub fn float_clamp(self) -> Result<FloatClamp> {
+        let (min, max) = match self {
+            Self::None => (f32::NEG_INFINITY, f32::INFINITY),
+            Self::Relu => (0.0, f32::INFINITY),
+            Self::ReluN1To1 => (-1.0, 1.0),
+            Self::Relu6 => (0.0, 6.0),
+            Self::Tanh => return Err(Problem::Value { of: NAME, found: self as i32 }),
+        };
+        Ok(FloatClamp { min, max })
+    }
+
+    /// Its bounds on a quantised output, within the output's type.
+    pub fn clamp(self, output: &Tensor<'_>) -> Result<Clamp> {
+        let (real, affine, (min, max)) = (self.float_clamp()?, output.affine()?, output.dtype.range());
+        let quantize = |bound: f32| {
+            // Halves round away from zero; an infinite bound saturates.
+            let scaled = bound / affine.scale;
+            let whole = scaled as i32;
+            let rounded = whole.saturating_add(((scaled - whole as f32) * 2.0) as i32);
+            rounded.saturating_add(affine.zero_point).max(min).min(max)
+        };
+        Ok(Clamp { min: quantize(real.min), max: quantize(real.max) })
+    }
+}

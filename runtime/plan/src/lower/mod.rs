@@ -1,0 +1,145 @@
+//! What a lowering works with.
+//!
+//! A lowering takes an operator's [`Tensor`]s from the [`Lowering`], checks everything that its
+//! kernel relies on, works out the output's shape, and emits steps:
+//!
+//! ```text
+//! fn lower_relu(cx: &mut Lowering, op: &Node) -> Result<()> {
+//!     let input = cx.input(op, 0)?;
+//!     let output = cx.output(op, 0, DType::F32, &input.shape)?;
+//!     cx.emit_overlapping(RELU_F32, &(), &[input.data], &[output.data], 0)
+//! }
+//!
+//! const RELU_F32: Kernel = Kernel::new("relu_f32", |io| {
+//!     io.in_out::<f32, f32>()?.map(|_, x| x.max(0.0));
+//!     Ok(Flow::Next)
+//! });
+//! ```
+//!
+//! | File | Job |
+//! |---|---|
+//! | `graph` | walks a subgraph, finds each operator's row, and lets neighbours fuse |
+//! | `values` | what each tensor holds: inputs, outputs, aliases, constants |
+//! | `tensor` | checks on one tensor's type, shape and quantisation |
+//! | `steps` | emits steps and tables, or runs a step at once if its inputs are constant |
+//! | `state` | memory that outlives a run |
+//! | `activation`, `window` | options that many operators share |
+
+mod activation;
+mod graph;
+mod state;
+mod steps;
+mod tensor;
+mod values;
+mod window;
+
+pub use activation::Activation;
+pub use graph::{Graph, Node, Rewrite};
+pub use state::StateKey;
+pub use steps::Label;
+pub use tensor::{Affine, Scales, Tensor};
+pub use values::Ints;
+pub use window::{Padding, Sliding};
+
+use crate::error::{LoadError, Site};
+use crate::operator::Operator;
+use crate::prepare::Settings;
+use crate::tflite::{Model, Opcode};
+use crate::workspace::Workspace;
+use goldcrest_kernels::isa::Isa;
+
+/// Everything that a module of lowerings needs.
+pub(crate) mod prelude {
+    #![allow(unused_imports)]
+    pub(crate) use super::{
+        Activation, Affine, Ints, Lowering, Node, Padding, Scales, Sliding, StateKey, Tensor,
+    };
+    pub(crate) use crate::dtype::{DType, TypeSet};
+    pub(crate) use crate::error::{Fault, Problem, Result, Slot};
+    pub(crate) use crate::operator::{Kernel, gather_rows, operators};
+    pub(crate) use crate::plan::{Flow, Io, Operand};
+    pub(crate) use crate::shape::{MAX_RANK, Shape, resolve_axis};
+    pub(crate) use crate::tflite::{Field, Opcode, Options, OptionsKind};
+    pub(crate) use bytemuck::{Pod, Zeroable};
+    pub(crate) use goldcrest_kernels::isa::Isa;
+}
+
+/// A plan in the making.
+pub struct Lowering<'a> {
+    pub(crate) model: Model<'a>,
+    pub(crate) operators: &'a [Operator],
+    pub(crate) settings: &'a Settings<'a>,
+    pub(crate) workspace: Workspace<'a>,
+    /// The operator that is being lowered, and its row.
+    current: (Site, u16),
+    /// Its inputs are constant, so its steps run now and its outputs go in the plan.
+    folding: bool,
+    /// Where to write the offset of the next step.
+    pub(crate) link: u32,
+    /// The operators lowered so far, and the tensor records set up.
+    work: [usize; 2],
+    /// Operators before this index were fused into an earlier one.
+    absorbed_until: usize,
+    /// Padding that a PAD has left to the next window: top, bottom, left, right.
+    absorbed_padding: [u32; 4],
+    /// A step of this entry may end the run early.
+    pub(crate) may_stop: bool,
+    /// The innermost operator that failed.
+    pub(crate) failure: Option<(Site, &'a [u8])>,
+    #[cfg(feature = "host")]
+    pub(crate) journal: Option<&'a mut crate::host::Journal>,
+}
+
+impl<'a> Lowering<'a> {
+    pub(crate) fn new(
+        model: Model<'a>,
+        operators: &'a [Operator],
+        settings: &'a Settings<'a>,
+        workspace: Workspace<'a>,
+    ) -> Self {
+        Self {
+            model,
+            operators,
+            settings,
+            workspace,
+            current: (Site { subgraph: 0, index: 0, opcode: Opcode::ADD }, 0),
+            folding: false,
+            link: 0,
+            work: [0; 2],
+            absorbed_until: 0,
+            absorbed_padding: [0; 4],
+            may_stop: false,
+            failure: None,
+            #[cfg(feature = "host")]
+            journal: None,
+        }
+    }
+
+    /// The instruction set that the steps will run on. A plan for [`Isa::Portable`] runs on any
+    /// core, with the plain kernels.
+    #[inline]
+    pub fn isa(&self) -> Isa {
+        if self.folding || self.settings.plain_kernels {
+            Isa::Portable
+        } else if cfg!(feature = "host") {
+            self.settings.isa
+        } else {
+            // A constant, so that a firmware links no other core's planning.
+            Isa::NATIVE
+        }
+    }
+
+    /// Whether the plan is made at build time. Then tables cost flash and not RAM, the time to make
+    /// them is free, and a constant that no step reads is left out.
+    #[inline]
+    pub fn at_build_time(&self) -> bool {
+        cfg!(feature = "host") && self.settings.build_time
+    }
+
+    pub(crate) fn load_error(&mut self, problem: crate::error::Problem) -> LoadError {
+        match self.failure.take() {
+            Some((site, name)) => LoadError::at(site, name, problem),
+            None => problem.into(),
+        }
+    }
+}

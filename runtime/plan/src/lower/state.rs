@@ -1,0 +1,125 @@
+//! Memory that outlives a run. A reset sets all of it to zero.
+
+use super::{Graph, Lowering, Node, Tensor};
+use crate::error::{Problem, Result};
+use crate::limits::Limit;
+use crate::plan::{self, ALIGN, Operand, Space, StateRecord};
+
+/// Names a piece of state in terms of the model alone.
+///
+/// Saved states hold these keys and the bytes behind them, so neither the numbering nor the layout
+/// of a piece may change without a migration. `docs/state.md` gives the format.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct StateKey(u64);
+
+impl StateKey {
+    const VARIABLE: u8 = 1;
+    const VARIABLE_WRITTEN: u8 = 2;
+    const OPERATOR: u8 = 3;
+    const RESOURCE: u8 = 4;
+    const CALLED_ONCE: u8 = 5;
+    const HELD_OUTPUT: u8 = 6;
+
+    fn new(kind: u8, subgraph: u16, index: u32) -> Self {
+        Self(u64::from(kind) << 60 | u64::from(subgraph) << 32 | u64::from(index))
+    }
+
+    /// State that is private to an operator; `piece` tells its pieces apart.
+    pub fn operator(op: &Node<'_>, piece: u16) -> Self {
+        Self::new(Self::OPERATOR, op.graph.index, u32::from(piece) << 16 | op.index as u32)
+    }
+
+    pub(crate) fn resource(name_hash: u64) -> Self {
+        Self(u64::from(Self::RESOURCE) << 60 | name_hash >> 4)
+    }
+
+    pub(crate) fn called_once(subgraph: u16) -> Self {
+        Self::new(Self::CALLED_ONCE, subgraph, 0)
+    }
+
+    pub(crate) fn held_output(graph: &Graph<'_>, position: usize) -> Self {
+        Self::new(Self::HELD_OUTPUT, graph.index, position as u32)
+    }
+}
+
+impl Graph<'_> {
+    /// The flag that says that a variable tensor has had its first value.
+    pub(super) fn written_key(&self, tensor: i32) -> StateKey {
+        StateKey::new(StateKey::VARIABLE_WRITTEN, self.index, tensor as u32)
+    }
+}
+
+impl Lowering<'_> {
+    /// A piece of state. The same key gives the same piece.
+    pub fn state(&mut self, key: StateKey, bytes: u32) -> Result<Operand> {
+        let record = self.state_record(key)?;
+        self.sized_state(record, bytes)
+    }
+
+    /// The offset of a key's record, which has no bytes if it is new.
+    pub(crate) fn state_record(&mut self, StateKey(key): StateKey) -> Result<u32> {
+        if let Some((at, _)) = plan::state_records(self.workspace.plan()).find(|(_, r)| r.key == key) {
+            return Ok(at);
+        }
+        let at = self.workspace.append(size_of::<StateRecord>())?;
+        let next = core::mem::replace(&mut self.workspace.header().state_records, at);
+        *self.workspace.record(at) = StateRecord { key, data: Operand::NONE, next, padding: 0 };
+        Ok(at)
+    }
+
+    pub(crate) fn sized_state(&mut self, record: u32, bytes: u32) -> Result<Operand> {
+        if self.folding {
+            return Err(Problem::Invalid("the operator's state is a constant"));
+        }
+        let mut data = self.workspace.record::<StateRecord>(record).data;
+        if data == Operand::NONE {
+            let used = &mut self.workspace.header().state_bytes;
+            Limit::Bytes.check(used.saturating_add(bytes) as usize)?;
+            data = Operand::new(Space::State, *used, bytes);
+            *used += bytes.next_multiple_of(ALIGN as u32);
+            self.workspace.record::<StateRecord>(record).data = data;
+        }
+        if data.len == bytes { Ok(data) } else { Err(Problem::Invalid("a variable changes its size")) }
+    }
+
+    /// Emits steps that run only the first time that they are reached after a reset.
+    pub fn once(&mut self, key: StateKey, steps: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        let done = self.state(key, 1)?;
+        let skip = self.jump(done, true)?;
+        steps(self)?;
+        self.fill(done, 1, 1)?;
+        self.land(skip)
+    }
+
+    /// Says that a step may return [`Flow::Stop`](crate::plan::Flow::Stop). The model's outputs then
+    /// keep the values of the last run that reached the end.
+    pub fn may_stop(&mut self) {
+        self.may_stop = true;
+    }
+
+    /// The state behind a variable tensor.
+    pub(super) fn variable(&mut self, graph: &Graph<'_>, tensor: &Tensor<'_>) -> Result<Operand> {
+        let key = StateKey::new(StateKey::VARIABLE, graph.index, tensor.index as u32);
+        let data = self.state(key, tensor.dtype.bytes(tensor.count()))?;
+        self.store(graph, &Tensor { data, ..*tensor }, false)?;
+        Ok(data)
+    }
+
+    /// A variable that is read first: it starts as `stored`, or else as the value that means zero.
+    pub(super) fn initialised_variable(
+        &mut self,
+        graph: &Graph<'_>,
+        tensor: &Tensor<'_>,
+        stored: Operand,
+    ) -> Result<Operand> {
+        let data = self.variable(graph, tensor)?;
+        let zero = if tensor.dtype.size() == 1 { tensor.zero_point(0)? } else { 0 };
+        let has_content = self.constant(stored).is_some_and(|bytes| bytes.iter().any(|&b| b != 0));
+        if has_content || zero != 0 {
+            self.once(graph.written_key(tensor.index), &mut |cx| {
+                if has_content { cx.copy(stored, data) } else { cx.fill(data, zero.into(), 1) }
+            })?;
+        }
+        Ok(data)
+    }
+}

@@ -1,0 +1,264 @@
+//! Emits steps, tables and jumps.
+
+use super::Lowering;
+use crate::error::{Fault, Problem, Result};
+use crate::limits::Limit;
+use crate::operator::{KERNEL_BITS, Kernel, kernel_at};
+use crate::ops::basic::{self, Jump};
+use crate::plan::{END, Flow, Io, MAX_OUTPUTS, Memory, Operand, Space, Step, StepHeader};
+use bytemuck::Pod;
+
+/// A step that a jump can lead to, or a jump that has no target yet.
+#[derive(Clone, Copy)]
+pub struct Label(u32);
+
+impl Lowering<'_> {
+    /// Memory that lives from the first step that names it to the last. A step lists it among its
+    /// outputs to write it.
+    pub fn scratch(&mut self, bytes: u32) -> Result<Operand> {
+        if bytes == 0 {
+            Ok(Operand::NONE)
+        } else if self.folding {
+            Ok(self.table::<u8>(bytes as usize)?.0)
+        } else {
+            Ok(Operand::new(Space::Scratch, self.workspace.add_buffer(bytes)?, bytes))
+        }
+    }
+
+    /// A zeroed constant table to fill. On the device it costs RAM.
+    #[inline]
+    pub fn table<T: Pod>(&mut self, count: usize) -> Result<(Operand, &mut [T])> {
+        let len = count.saturating_mul(size_of::<T>());
+        let at = self.workspace.append(len)?;
+        Ok((Operand::new(Space::Plan, at, len as u32), self.workspace.records(at, count)))
+    }
+
+    /// A table that [`table`](Self::table) made.
+    #[inline]
+    pub fn table_mut<T: Pod>(&mut self, table: Operand) -> &mut [T] {
+        self.workspace.records(table.offset(), table.len as usize / size_of::<T>())
+    }
+
+    /// Makes a table of `count` elements from the bytes of constants, which may be tables too.
+    /// `fill` gets the bytes of each source; none for one that is absent or not constant.
+    #[inline]
+    pub fn table_from<T: Pod, const N: usize>(
+        &mut self,
+        count: usize,
+        sources: [Operand; N],
+        fill: impl FnOnce(&mut [T], [&[u8]; N]),
+    ) -> Result<Operand> {
+        let table = self.table::<T>(count)?.0;
+        let (plan, new) = self.workspace.plan_mut().split_at_mut(table.offset() as usize);
+        let sources = sources.map(|source| match source.space() {
+            Space::Model => self.model.file.get(source.range()).unwrap_or_default(),
+            Space::Plan => plan.get(source.range()).unwrap_or_default(),
+            Space::State | Space::Scratch => &[],
+        });
+        fill(bytemuck::cast_slice_mut(&mut new[..table.len as usize]), sources);
+        Ok(table)
+    }
+
+    /// Adds a step. What it both reads and writes goes among the outputs alone. A step whose first
+    /// output is empty has nothing to do, and is left out.
+    #[inline(always)]
+    pub fn emit<P: Pod>(
+        &mut self,
+        kernel: Kernel,
+        params: &P,
+        inputs: &[Operand],
+        outputs: &[Operand],
+    ) -> Result<()> {
+        // Only the name is passed on, so that it is the row alone that links a kernel.
+        self.emit_named(kernel.name, bytemuck::bytes_of(params), inputs, outputs).map(|_| ())
+    }
+
+    /// Adds a step whose first output may overlap its first input, by starting at least `lead`
+    /// bytes before it. The kernel takes the two with [`Io::in_out`].
+    #[inline(always)]
+    pub fn emit_overlapping<P: Pod>(
+        &mut self,
+        kernel: Kernel,
+        params: &P,
+        inputs: &[Operand],
+        outputs: &[Operand],
+        lead: u32,
+    ) -> Result<()> {
+        let at = self.emit_named(kernel.name, bytemuck::bytes_of(params), inputs, outputs)?;
+        self.allow_overlap(at, inputs, outputs, lead);
+        Ok(())
+    }
+
+    fn allow_overlap(&mut self, at: u32, inputs: &[Operand], outputs: &[Operand], lead: u32) {
+        if let ([input, other_inputs @ ..], [output, other_outputs @ ..]) = (inputs, outputs)
+            && at != END
+            && input.space() == Space::Scratch
+            && output.space() == Space::Scratch
+            && !other_inputs.iter().chain(other_outputs).any(|other| other.place == input.place)
+            && self.workspace.buffer(output.offset()).first == at
+        {
+            self.workspace.buffer(input.offset()).bequeath(output.offset(), lead);
+        }
+    }
+
+    /// Returns the offset of the step, or [`END`] if none was added.
+    pub(crate) fn emit_named(
+        &mut self,
+        name: &str,
+        params: &[u8],
+        inputs: &[Operand],
+        outputs: &[Operand],
+    ) -> Result<u32> {
+        if outputs.first().is_some_and(|output| output.len == 0) {
+            return Ok(END);
+        }
+        self.check_operands(inputs, outputs)?;
+        let (site, _) = self.current;
+        let header = StepHeader {
+            next: END,
+            kernel: self.kernel_id(name).ok_or(Problem::Constant(Fault::BrokenPlan))?,
+            subgraph: site.subgraph,
+            operator: site.index,
+            params_len: params.len() as u16,
+            opcode: site.opcode as u8,
+            inputs: inputs.len() as u8,
+            outputs: outputs.len() as u16,
+        };
+        let operands_len = header.operand_count() * size_of::<Operand>();
+        let at = self.workspace.append(size_of::<StepHeader>() + operands_len + params.len())?;
+        *self.workspace.record(at) = header;
+        let mut next = at + size_of::<StepHeader>() as u32;
+        for &operand in inputs.iter().chain(outputs) {
+            *self.workspace.record(next) = match operand.space() {
+                // To fold, the plan so far stands in for the scratch.
+                Space::Plan if self.folding => {
+                    Operand::new(Space::Scratch, operand.offset(), operand.len)
+                }
+                _ => operand,
+            };
+            self.keep_live(operand, at);
+            next += size_of::<Operand>() as u32;
+        }
+        self.workspace.records(next, params.len()).copy_from_slice(params);
+
+        if self.folding {
+            self.run_now(at).map_err(Problem::Constant)?;
+            self.workspace.truncate(at);
+            return Ok(END);
+        }
+        *self.workspace.record(self.link) = at;
+        self.link = at;
+        Ok(at)
+    }
+
+    fn check_operands(&self, inputs: &[Operand], outputs: &[Operand]) -> Result<()> {
+        if inputs.len() > u8::MAX.into() || outputs.len() > MAX_OUTPUTS {
+            return Err(Problem::Limit(Limit::Operands));
+        }
+        for (i, output) in outputs.iter().enumerate().filter(|(_, output)| output.len > 0) {
+            if output.is_constant() && !(self.folding && output.space() == Space::Plan) {
+                return Err(Problem::Invalid("the operator's state is a constant"));
+            }
+            if inputs.iter().chain(&outputs[..i]).any(|other| other == output) {
+                return Err(Problem::Invalid("the operator uses a tensor that it writes twice"));
+            }
+        }
+        Ok(())
+    }
+
+    fn kernel_id(&self, name: &str) -> Option<u16> {
+        let ids = [self.current.1, 0].into_iter().flat_map(|row| {
+            let ids = (0..1 << KERNEL_BITS).map(move |index| row << KERNEL_BITS | index);
+            ids.map_while(|id| Some((id, kernel_at(self.operators, id)?)))
+        });
+        ids.into_iter().find(|(_, kernel)| kernel.name == name).map(|(id, _)| id)
+    }
+
+    pub(crate) fn keep_live(&mut self, operand: Operand, time: u32) {
+        if operand.space() == Space::Scratch {
+            self.workspace.touch(operand.offset(), time);
+        }
+    }
+
+    /// Runs the step at `at`, which is the last thing in the plan.
+    #[inline(never)]
+    fn run_now(&mut self, at: u32) -> Result<(), Fault> {
+        let (constants, step) = self.workspace.plan_mut().split_at_mut(at as usize);
+        let step = Step::read(step, 0).ok_or(Fault::BrokenPlan)?;
+        let kernel = kernel_at(self.operators, step.header.kernel).ok_or(Fault::BrokenPlan)?;
+        let mut memory =
+            Memory { model: self.model.file, plan: &[], state: &mut [], scratch: constants };
+        let mut flow = Flow::Again(0);
+        while let Flow::Again(progress) = flow {
+            flow = Io::run(kernel.run, step, &mut memory, progress, false)?;
+        }
+        Ok(())
+    }
+
+    /// Adds a step that copies `from` to `to`, which is as long.
+    pub fn copy(&mut self, from: Operand, to: Operand) -> Result<()> {
+        if from.len != to.len {
+            return Err(Problem::Invalid("two tensors that must be the same size are not"));
+        }
+        if from == to { Ok(()) } else { self.emit(basic::COPY, &(), &[from], &[to]) }
+    }
+
+    /// Adds a step that repeats the little-endian `element`, of `size` bytes, all through `to`.
+    pub fn fill(&mut self, to: Operand, element: i64, size: u32) -> Result<()> {
+        let mut pattern = element.to_le_bytes();
+        for i in size.max(1) as usize..pattern.len() {
+            pattern[i] = pattern[i - size.max(1) as usize];
+        }
+        self.emit(basic::FILL, &pattern, &[], &[to])
+    }
+
+    /// Marks this place in the chain of steps.
+    pub fn label(&mut self) -> Result<Label> {
+        self.emit_named(basic::LABEL.name, &[], &[], &[]).map(Label)
+    }
+
+    /// Adds a jump for [`land`](Self::land) to aim. It is taken if whether the first byte of
+    /// `condition` is non-zero equals `when`; an absent condition counts as zero.
+    pub fn jump(&mut self, condition: Operand, when: bool) -> Result<Label> {
+        let jump = Jump { target: END, when: when.into() };
+        self.emit_named(basic::JUMP.name, bytemuck::bytes_of(&jump), &[condition], &[]).map(Label)
+    }
+
+    /// Aims an earlier jump at this place.
+    pub fn land(&mut self, jump: Label) -> Result<()> {
+        let here = self.label()?;
+        self.aim(jump, here);
+        Ok(())
+    }
+
+    fn aim(&mut self, jump: Label, target: Label) {
+        self.workspace.record::<Jump>(jump.0 + Jump::OFFSET).target = target.0;
+    }
+
+    /// Jumps back to `start`. What was live there and is used since stays live all round the loop.
+    pub fn repeat_from(&mut self, start: Label) -> Result<()> {
+        let end = self.jump(Operand::NONE, false)?;
+        self.aim(end, start);
+        self.each_scratch_operand(start.0, &mut |cx, at| {
+            let operand = *cx.workspace.record::<Operand>(at);
+            if cx.workspace.buffer(operand.offset()).first < start.0 {
+                cx.keep_live(operand, end.0);
+            }
+        });
+        Ok(())
+    }
+
+    /// Calls `visit` with the offset of each scratch operand, from step `at` to the chain's end.
+    pub(crate) fn each_scratch_operand(&mut self, mut at: u32, visit: &mut dyn FnMut(&mut Self, u32)) {
+        while at != END {
+            let header = *self.workspace.record::<StepHeader>(at);
+            for index in 0..header.operand_count() {
+                let operand = at + (size_of::<StepHeader>() + index * size_of::<Operand>()) as u32;
+                if self.workspace.record::<Operand>(operand).space() == Space::Scratch {
+                    visit(self, operand);
+                }
+            }
+            at = header.next;
+        }
+    }
+}

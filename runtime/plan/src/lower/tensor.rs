@@ -1,0 +1,175 @@
+//! Checks on one tensor's type, shape and quantisation.
+
+use crate::dtype::{DType, TypeSet};
+use crate::error::{Problem, Result, Slot};
+use crate::plan::{Info, Operand, Space};
+use crate::shape::Shape;
+use crate::tflite::Quantization;
+
+/// A tensor, as a lowering sees it.
+#[derive(Clone, Copy)]
+pub struct Tensor<'m> {
+    /// What errors call it.
+    pub slot: Slot,
+    /// Its element type.
+    pub dtype: DType,
+    /// Its shape.
+    pub shape: Shape,
+    /// Its bytes: as many as the type and shape need. In the arena they are eight-aligned; in the
+    /// file they are aligned for the type.
+    pub data: Operand,
+    /// Its quantisation, unchecked. Prefer [`affine`](Self::affine) and [`scales`](Self::scales).
+    pub quantization: Quantization<'m>,
+    pub(crate) index: i32,
+}
+
+/// One scale and zero point: `real = scale * (stored - zero_point)`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Affine {
+    /// Positive and finite.
+    pub scale: f32,
+    /// Within the tensor's type.
+    pub zero_point: i32,
+}
+
+/// One positive, finite scale, or one for each channel.
+#[derive(Clone, Copy)]
+pub struct Scales<'m>(&'m [f32]);
+
+impl Scales<'_> {
+    /// Whether the channels have scales of their own.
+    pub fn is_per_channel(&self) -> bool {
+        self.0.len() > 1
+    }
+
+    /// The scale of a channel.
+    #[inline]
+    pub fn get(&self, channel: usize) -> f32 {
+        self.0.get(channel).or(self.0.first()).copied().unwrap_or(1.0)
+    }
+}
+
+impl<'m> Tensor<'m> {
+    /// The number of elements.
+    pub fn count(&self) -> u32 {
+        self.shape.count()
+    }
+
+    /// Whether its bytes are known at prepare.
+    pub fn is_constant(&self) -> bool {
+        self.data.is_constant()
+    }
+
+    /// Whether it keeps its value between runs. Such a tensor is passed to a step as an output.
+    pub fn is_variable(&self) -> bool {
+        self.data.space() == Space::State
+    }
+
+    /// Requires one of these types: `DType::I8`, or `DType::I8 | DType::I16`.
+    #[inline]
+    pub fn expect_type(&self, types: impl Into<TypeSet>) -> Result<()> {
+        let expected = types.into();
+        if expected.contains(self.dtype) {
+            return Ok(());
+        }
+        Err(Problem::Type { slot: self.slot, expected, found: self.dtype })
+    }
+
+    /// Requires this many axes.
+    pub fn expect_rank(&self, rank: usize) -> Result<()> {
+        if self.shape.len() == rank {
+            return Ok(());
+        }
+        Err(Problem::Rank { slot: self.slot, expected: rank as u8, found: self.shape.len() as u8 })
+    }
+
+    /// Requires an axis, with this length.
+    pub fn expect_dim(&self, axis: usize, expected: u32) -> Result<()> {
+        match self.shape.get(axis) {
+            Some(&found) if found == expected => Ok(()),
+            Some(&found) => {
+                Err(Problem::Dimension { slot: self.slot, axis: axis as u8, expected, found })
+            }
+            None => self.expect_rank(axis + 1),
+        }
+    }
+
+    /// Requires this shape.
+    pub fn expect_shape(&self, shape: &[u32]) -> Result<()> {
+        self.expect_rank(shape.len())?;
+        shape.iter().enumerate().try_for_each(|(axis, &dim)| self.expect_dim(axis, dim))
+    }
+
+    /// Requires this many elements, in any shape.
+    pub fn expect_count(&self, expected: u32) -> Result<()> {
+        match self.count() {
+            found if found == expected => Ok(()),
+            found => Err(Problem::Count { slot: self.slot, expected, found }),
+        }
+    }
+
+    /// The lengths of its axes, which must number `N`.
+    #[inline]
+    pub fn dims<const N: usize>(&self) -> Result<[u32; N]> {
+        self.expect_rank(N)?;
+        Ok(self.shape.first_chunk().copied().unwrap_or([0; N]))
+    }
+
+    /// Whether it has any scale.
+    pub fn is_quantized(&self) -> bool {
+        !self.quantization.scales.is_empty()
+    }
+
+    /// Its one scale and zero point.
+    pub fn affine(&self) -> Result<Affine> {
+        let scale = self.channel_scales(1, 0)?.get(0);
+        Ok(Affine { scale, zero_point: self.zero_point(0)? })
+    }
+
+    /// The zero point of a channel.
+    pub fn zero_point(&self, channel: usize) -> Result<i32> {
+        let (found, (min, max)) = (self.quantization.zero_point(channel), self.dtype.range());
+        if (min..=max).contains(&found) {
+            return Ok(found);
+        }
+        Err(Problem::ZeroPoint { slot: self.slot, found })
+    }
+
+    /// The scales of weights: one, or one for each index of `axis`. The zero points must be zero.
+    pub fn symmetric_scales(&self, axis: usize) -> Result<Scales<'m>> {
+        let scales = self.scales(axis)?;
+        match (0..scales.0.len()).map(|i| self.quantization.zero_point(i)).find(|&z| z != 0) {
+            Some(found) => Err(Problem::ZeroPoint { slot: self.slot, found }),
+            None => Ok(scales),
+        }
+    }
+
+    /// Its scales: one, or one for each index of `axis`.
+    pub fn scales(&self, axis: usize) -> Result<Scales<'m>> {
+        self.channel_scales(self.shape.get(axis).copied().unwrap_or(1), axis)
+    }
+
+    fn channel_scales(&self, channels: u32, axis: usize) -> Result<Scales<'m>> {
+        let (slot, Quantization { scales, axis: found, .. }) = (self.slot, self.quantization);
+        match scales.len() as u32 {
+            0 => return Err(Problem::NotQuantized(slot)),
+            1 => {}
+            found if found != channels => {
+                return Err(Problem::ScaleCount { slot, expected: channels, found });
+            }
+            _ if found != axis as i32 => return Err(Problem::Value { of: "quantized_dimension", found }),
+            _ => {}
+        }
+        // Positive and finite, tested on the bits for the cores that emulate floats.
+        match scales.iter().find(|scale| !(1..f32::INFINITY.to_bits()).contains(&scale.to_bits())) {
+            Some(&found) => Err(Problem::Scale { slot, found }),
+            None => Ok(Scales(scales)),
+        }
+    }
+
+    /// What users are told of it.
+    pub fn info(&self) -> Info {
+        let Affine { scale, zero_point } = self.affine().unwrap_or(Affine { scale: 0.0, zero_point: 0 });
+        Info { shape: self.shape, dtype: self.dtype as u32, scale, zero_point }
+    }
+}

@@ -1,0 +1,177 @@
+//! A row of the operator table: what it matches, how it is lowered, and the kernels it may use.
+
+use crate::dtype::TypeSet;
+use crate::error::{Fault, Result, Slot};
+use crate::lower::{Lowering, Node};
+use crate::ops::basic;
+use crate::plan::{Flow, Io};
+use crate::tflite::Opcode;
+
+/// Checks one operator of a model and emits its steps.
+pub type Lower = fn(&mut Lowering<'_>, &Node<'_>) -> Result<()>;
+
+/// Carries out one step.
+pub type Run = fn(&mut Io<'_>) -> Result<Flow, Fault>;
+
+/// Code that a step can run. A build-time firmware links only those that its plan has.
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    /// What profiles call it, and how a lowering finds it in its row. No two are alike.
+    pub name: &'static str,
+    /// The code.
+    pub run: Run,
+}
+
+impl Kernel {
+    /// Declares a kernel.
+    pub const fn new(name: &'static str, run: Run) -> Self {
+        Self { name, run }
+    }
+}
+
+/// Whose results an operator reproduces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Oracle {
+    /// TensorFlow Lite Micro's reference kernel.
+    Tflm,
+    /// LiteRT's reference kernel.
+    LiteRt,
+    /// The definition: neither peer has it right.
+    Mathematics,
+}
+
+/// Support for one operator on certain types. A firmware links only those that it names.
+#[derive(Clone, Copy)]
+pub struct Operator {
+    pub(crate) opcode: Opcode,
+    pub(crate) custom_name: &'static str,
+    pub(crate) types: &'static [(Slot, TypeSet)],
+    pub(crate) lower: Lower,
+    pub(crate) kernels: &'static [Kernel],
+    #[cfg(feature = "host")]
+    pub(crate) about: (&'static str, Oracle),
+}
+
+#[doc(hidden)]
+impl Operator {
+    /// `about` is the name of the row's constant and its oracle, which only the host keeps.
+    pub const fn new(
+        (opcode, custom_name): (Opcode, &'static str),
+        types: &'static [(Slot, TypeSet)],
+        lower: Lower,
+        kernels: &'static [Kernel],
+        #[cfg_attr(not(feature = "host"), allow(unused_variables))] about: (&'static str, Oracle),
+    ) -> Self {
+        assert!(kernels.len() <= 1 << KERNEL_BITS);
+        Self {
+            opcode,
+            custom_name,
+            types,
+            lower,
+            kernels,
+            #[cfg(feature = "host")]
+            about,
+        }
+    }
+}
+
+impl core::fmt::Debug for Operator {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        write!(f, "{:?}{} {:?}", self.opcode, self.custom_name, self.types)
+    }
+}
+
+/// A step names its kernel by the row, counted from one, above this many bits of index in the row.
+/// Row zero is [`basic::KERNELS`].
+pub(crate) const KERNEL_BITS: u32 = 6;
+
+/// The most rows that a table can have.
+pub(crate) const MAX_ROWS: usize = (1 << (16 - KERNEL_BITS)) - 1;
+
+/// The kernel that a step names, in the table that its plan was made with.
+pub const fn kernel_at(operators: &[Operator], id: u16) -> Option<&'static Kernel> {
+    let (row, index) = ((id >> KERNEL_BITS) as usize, id as usize % (1 << KERNEL_BITS));
+    let kernels = match row {
+        0 => basic::KERNELS,
+        _ if row <= operators.len() => operators[row - 1].kernels,
+        _ => return None,
+    };
+    if index < kernels.len() { Some(&kernels[index]) } else { None }
+}
+
+/// Joins tables at compile time. `N` is [`total_len`] of them.
+pub const fn concat<const N: usize>(tables: &[&[Operator]]) -> [Operator; N] {
+    let unused = Operator::new((Opcode::CUSTOM, ""), &[], |_, _| Ok(()), &[], ("", Oracle::Tflm));
+    let mut all = [unused; N];
+    let (mut table, mut at) = (0, 0);
+    while table < tables.len() {
+        let rows = tables[table];
+        all.split_at_mut(at).1.split_at_mut(rows.len()).0.copy_from_slice(rows);
+        (table, at) = (table + 1, at + rows.len());
+    }
+    all
+}
+
+/// The number of rows in all the tables.
+pub const fn total_len(tables: &[&[Operator]]) -> usize {
+    match tables {
+        [] => 0,
+        [first, rest @ ..] => first.len() + total_len(rest),
+    }
+}
+
+/// Declares a module's rows of the operator table. Their names become `goldcrest::ops::NAME`.
+///
+/// ```text
+/// operators! {
+///     CONV_2D_I8: CONV_2D(Input(0): I8, Input(1): I8 | I4) => lower_conv, [CONV, UNPACK], Tflm;
+///     ATANH_F32: CUSTOM "Atanh"(Input(0): F32) => lower_atanh, [ATANH], Mathematics;
+/// }
+/// ```
+///
+/// An operator takes the first row with its name whose type rules hold for every tensor that is
+/// present. The list holds each kernel that the lowering may emit, other than the basic ones.
+macro_rules! operators {
+    ($($(#[$doc:meta])* $name:ident: $opcode:ident $($custom:literal)?
+        ($($slot:ident($index:literal): $($dtype:ident)|+),*)
+        => $lower:expr, [$($kernel:expr),* $(,)?], $oracle:ident;)*
+    ) => {
+        pub(crate) mod rows {
+            #[allow(unused_imports)]
+            use super::*;
+            $(
+                #[doc = concat!(
+                    "`", stringify!($opcode), "`", $(" `", $custom, "`",)?
+                    $(", ", stringify!($slot), " ", $index, ": `", stringify!($($dtype)|+), "`",)* "."
+                )]
+                $(#[$doc])*
+                pub const $name: $crate::operator::Operator = $crate::operator::Operator::new(
+                    ($crate::tflite::Opcode::$opcode, concat!($($custom)?)),
+                    &[$((
+                        $crate::error::Slot::$slot($index),
+                        $crate::dtype::TypeSet::of(&[$($crate::dtype::DType::$dtype),+]),
+                    )),*],
+                    $lower,
+                    &[$($kernel),*],
+                    (stringify!($name), $crate::operator::Oracle::$oracle),
+                );
+            )*
+        }
+        pub(crate) const ROWS: &[$crate::operator::Operator] = &[$(rows::$name),*];
+    };
+}
+pub(crate) use operators;
+
+/// Gathers the rows of these child modules, in this order.
+macro_rules! gather_rows {
+    ($($module:ident),* $(,)?) => {
+        pub(crate) mod rows {
+            $(#[allow(unused_imports)] pub use super::$module::rows::*;)*
+        }
+        pub(crate) const ROWS: &[$crate::operator::Operator] = {
+            const TABLES: &[&[$crate::operator::Operator]] = &[$($module::ROWS),*];
+            &$crate::operator::concat::<{ $crate::operator::total_len(TABLES) }>(TABLES)
+        };
+    };
+}
+pub(crate) use gather_rows;

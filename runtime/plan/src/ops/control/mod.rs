@@ -1,0 +1,3 @@
+//! Branches, loops, calls and variables.
+
+crate::operator::gather_rows!();

@@ -1,0 +1,3 @@
+//! Operators that combine elements: arithmetic, comparisons and reductions.
+
+crate::operator::gather_rows!();

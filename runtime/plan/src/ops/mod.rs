@@ -1,0 +1,42 @@
+//! The operators. Each module has its lowerings, the steps that they emit, and its rows.
+
+pub mod basic;
+mod control;
+mod elementwise;
+mod int8;
+mod movement;
+mod nn;
+mod recurrent;
+mod signal;
+mod unary;
+
+use crate::operator::{Operator, gather_rows};
+
+// The int8 rows come first, so that they win over more general rows for the same operator.
+gather_rows!(int8, recurrent, unary, elementwise, movement, nn, signal, control);
+
+/// What `goldcrest::ops` shows.
+pub mod public {
+    #[allow(unused_imports)]
+    pub use super::rows::*;
+
+    /// Every operator. Name only those that the model needs, and the rest are not linked.
+    pub const ALL: &[super::Operator] = super::ROWS;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::HashSet;
+
+    #[test]
+    fn a_step_can_name_every_kernel() {
+        assert!(ROWS.len() <= crate::operator::MAX_ROWS);
+        for row in ROWS {
+            let mut names = HashSet::new();
+            for kernel in row.kernels.iter().chain(basic::KERNELS) {
+                assert!(names.insert(kernel.name), "{row:?} has two kernels called {}", kernel.name);
+            }
+        }
+    }
+}

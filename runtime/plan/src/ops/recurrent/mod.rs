@@ -1,0 +1,3 @@
+//! Layers that carry state through time.
+
+crate::operator::gather_rows!();

@@ -1,0 +1,3 @@
+//! The audio front end.
+
+crate::operator::gather_rows!();

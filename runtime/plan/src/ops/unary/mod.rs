@@ -1,0 +1,3 @@
+//! Operators with one input that treat each element alike.
+
+crate::operator::gather_rows!();

@@ -1,0 +1,234 @@
+//! The memory planner: gives each buffer an offset so that no live bytes are overwritten.
+//!
+//! Buffers are taken in some order and each goes to the lowest offset that is free during its
+//! life. An output may cover the start of an input that dies in the same step, as far as its
+//! kernel's lead allows. No order is best for every graph, so each of a few is tried.
+//!
+//! The time is linear in the number of buffers. Most lives are short, and such a buffer can only
+//! meet its [`NEAR`] neighbours on either side and the long-lived ones. Of those the first
+//! [`SHARING`] are placed exactly, and any more get room of their own.
+
+use crate::plan::ALIGN;
+use bytemuck::{Pod, Zeroable};
+
+const NEAR: usize = 48;
+const SHARING: usize = 64;
+const UNPLACED: u32 = u32::MAX;
+
+/// A block of scratch memory, and when it is live.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Buffer {
+    size: u32,
+    /// The times of its first and last use.
+    pub first: u32,
+    last: u32,
+    pub offset: u32,
+    /// How far before this buffer its heir must start, to overlap it.
+    lead: u32,
+    /// The output that may overlap it, if that is born as it dies.
+    heir: u16,
+    /// The number of buffers at its last use: later ones cannot meet it.
+    horizon: u16,
+}
+
+impl Buffer {
+    pub fn new(size: u32) -> Self {
+        let size = size.next_multiple_of(ALIGN as u32);
+        Self { size, first: u32::MAX, last: 0, offset: 0, lead: 0, heir: u16::MAX, horizon: 0 }
+    }
+
+    pub fn touch(&mut self, time: u32, buffer_count: u16) {
+        (self.first, self.last) = (self.first.min(time), self.last.max(time));
+        self.horizon = buffer_count;
+    }
+
+    pub fn bequeath(&mut self, heir: u32, lead: u32) {
+        self.heir = heir as u16;
+        self.lead = lead.checked_next_multiple_of(ALIGN as u32).unwrap_or(u32::MAX);
+    }
+
+    fn meets(&self, other: &Self) -> bool {
+        self.first.max(other.first) <= self.last.min(other.last)
+    }
+
+    /// How far above this buffer, which is number `id`, `other` must start.
+    fn reach(&self, id: usize, other: &Self) -> u32 {
+        let inherits = usize::from(other.heir) == id && other.last == self.first;
+        if inherits { other.lead.min(self.size) } else { self.size }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    LargestFirst,
+    /// Suits a chain of overlapping layers, where each output lies just below its input.
+    LatestFirst,
+    /// Largest first among those whose sizes are not within a factor of two.
+    RoughlyLargestFirst,
+}
+
+/// The length of the `temporary` that [`place`] needs.
+pub(crate) fn temporary_words(buffers: usize) -> usize {
+    2 * buffers
+}
+
+/// Sets every offset, and returns the bytes that the buffers span, saturating.
+pub(crate) fn place(buffers: &mut [Buffer], temporary: &mut [u64]) -> u32 {
+    let orders = [Order::LatestFirst, Order::RoughlyLargestFirst, Order::LargestFirst];
+    let (mut best, mut least) = (Order::LargestFirst, u32::MAX);
+    for order in orders {
+        let span = place_in_order(buffers, temporary, order);
+        if span <= least {
+            (best, least) = (order, span);
+        }
+    }
+    if best != Order::LargestFirst {
+        place_in_order(buffers, temporary, best);
+    }
+    least
+}
+
+fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], order: Order) -> u32 {
+    let (queue, barred) = temporary.split_at_mut(buffers.len());
+    for (id, (buffer, entry)) in buffers.iter_mut().zip(&mut *queue).enumerate() {
+        buffer.offset = UNPLACED;
+        let rank = match order {
+            Order::LargestFirst => buffer.size,
+            Order::LatestFirst => 0,
+            Order::RoughlyLargestFirst => 32 - buffer.size.leading_zeros(),
+        };
+        *entry = pack(rank, id as u32);
+    }
+    sort(queue);
+
+    let (mut long_lived, mut span) = (0, 0u32);
+    for position in (0..queue.len()).rev() {
+        let id = queue[position] as u32 as usize;
+        let is_long = usize::from(buffers[id].horizon) > id + NEAR;
+        if is_long && long_lived == SHARING {
+            continue;
+        }
+        // The part of the queue that has been taken holds the long-lived buffers.
+        let others = queue[queue.len() - long_lived..].iter().map(|&other| other as usize);
+        let reach = if is_long { buffers.len() } else { NEAR };
+        let near = id.saturating_sub(reach)..(id + reach).min(buffers.len());
+        let far = others.filter(|other| !near.contains(other));
+        buffers[id].offset = lowest_free(buffers, id, near.clone().chain(far), barred);
+        span = span.max(buffers[id].offset.saturating_add(buffers[id].size));
+        if is_long {
+            long_lived += 1;
+            queue[queue.len() - long_lived] = id as u64;
+        }
+    }
+    for buffer in buffers.iter_mut().filter(|buffer| buffer.offset == UNPLACED) {
+        buffer.offset = span;
+        span = span.saturating_add(buffer.size);
+    }
+    span
+}
+
+/// The lowest offset at which buffer `id` harms none of the `others` that are placed.
+fn lowest_free(
+    buffers: &[Buffer],
+    id: usize,
+    others: impl Iterator<Item = usize>,
+    barred: &mut [u64],
+) -> u32 {
+    let (buffer, mut count) = (&buffers[id], 0);
+    for other_id in others {
+        let other = &buffers[other_id];
+        if other.offset != UNPLACED && buffer.meets(other) {
+            let start = (other.offset + 1).saturating_sub(buffer.reach(id, other));
+            barred[count] = pack(start, other.offset.saturating_add(other.reach(other_id, buffer)));
+            count += 1;
+        }
+    }
+    sort(&mut barred[..count]);
+    barred[..count].iter().fold(0, |offset, &range| {
+        if (range >> 32) as u32 <= offset { offset.max(range as u32) } else { offset }
+    })
+}
+
+fn pack(high: u32, low: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+/// Shell's sort: `core`'s costs kilobytes of flash and much stack.
+fn sort(keys: &mut [u64]) {
+    let mut gap = keys.len();
+    while gap > 1 {
+        gap = (gap / 3) | 1;
+        for mut at in gap..keys.len() {
+            while at >= gap && keys[at - gap] > keys[at] {
+                keys.swap(at - gap, at);
+                at -= gap;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use std::{vec, vec::Vec};
+
+    /// A step that makes one buffer: its size, how far back its inputs are, and its lead if any.
+    type Layer = (u32, Vec<usize>, Option<u32>);
+
+    fn placed(layers: &[Layer]) -> (Vec<Buffer>, u32) {
+        let mut buffers: Vec<Buffer> = Vec::new();
+        for (id, (size, back, lead)) in layers.iter().enumerate() {
+            buffers.push(Buffer::new(*size));
+            let inputs: Vec<_> = back.iter().filter_map(|&back| id.checked_sub(back)).collect();
+            for &used in inputs.iter().chain([&id]) {
+                buffers[used].touch(id as u32, id as u16 + 1);
+            }
+            if let (Some(&input), Some(lead)) = (inputs.first(), lead) {
+                buffers[input].bequeath(id as u32, *lead);
+            }
+        }
+        let span = place(&mut buffers, &mut vec![0; temporary_words(layers.len())]);
+        (buffers, span)
+    }
+
+    #[test]
+    fn a_chain_of_overlapping_layers_needs_one_buffer_and_the_leads() {
+        assert_eq!(placed(&vec![(8000, vec![1], Some(64)); 5]).1, 8000 + 4 * 64);
+        assert_eq!(placed(&vec![(8000, vec![1], None); 5]).1, 2 * 8000);
+    }
+
+    fn layer() -> impl Strategy<Value = Layer> {
+        let back = prop_oneof![3 => 1usize..4, 1 => 1usize..400];
+        (1u32..200, prop::collection::vec(back, 1..4), prop::option::of(0u32..100))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 60,
+            rng_seed: RngSeed::Fixed(2),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        /// Plays the graph on a memory whose bytes name their writer.
+        #[test]
+        fn no_live_byte_is_overwritten(layers in prop::collection::vec(layer(), 1..600)) {
+            let (buffers, span) = placed(&layers);
+            let mut memory = vec![usize::MAX; span as usize];
+            for (id, (size, back, lead)) in layers.iter().enumerate() {
+                let output = buffers[id].offset..buffers[id].offset + size;
+                for (position, input) in back.iter().filter_map(|&b| id.checked_sub(b)).enumerate() {
+                    let at = buffers[input].offset..buffers[input].offset + layers[input].0;
+                    prop_assert!(at.clone().all(|byte| memory[byte as usize] == input));
+                    let is_first = position == 0 || buffers[input].heir == id as u16;
+                    let leads = is_first && lead.is_some_and(|lead| output.start + lead <= at.start);
+                    prop_assert!(leads || output.end <= at.start || at.end <= output.start);
+                }
+                memory[output.start as usize..output.end as usize].fill(id);
+            }
+        }
+    }
+}

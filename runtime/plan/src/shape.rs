@@ -1,0 +1,77 @@
+//! The shape of a tensor.
+
+use crate::error::{Problem, Result};
+use crate::limits::Limit;
+use bytemuck::{Pod, Zeroable};
+use core::ops::Deref;
+
+/// The most axes that a tensor has.
+pub const MAX_RANK: usize = Limit::Rank.max() as usize;
+
+/// The lengths of a tensor's axes, as a `[u32]`.
+///
+/// The product of any of them is within [`Limit::Elements`], so sizes and strides that are worked
+/// out from one shape cannot overflow. The default is a scalar's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Shape {
+    rank: u32,
+    dims: [u32; MAX_RANK],
+}
+
+impl Shape {
+    /// A shape with these axes, if it is within the limits.
+    pub fn new(dims: &[u32]) -> Result<Self> {
+        let mut shape = Self::default();
+        shape.extend(dims)?;
+        Ok(shape)
+    }
+
+    /// Adds an axis at the end.
+    pub fn push(&mut self, dim: u32) -> Result<()> {
+        self.extend(&[dim])
+    }
+
+    /// Adds axes at the end.
+    pub fn extend(&mut self, dims: &[u32]) -> Result<()> {
+        for &dim in dims {
+            *self.dims.get_mut(self.rank as usize).ok_or(Problem::Limit(Limit::Rank))? = dim;
+            self.rank += 1;
+        }
+        let span = self.iter().fold(1u32, |span, &dim| span.saturating_mul(dim.max(1)));
+        Limit::Elements.check(span as usize)
+    }
+
+    /// This shape with another length for `axis`, which must exist.
+    pub fn with(mut self, axis: usize, dim: u32) -> Result<Self> {
+        let rank = self.len();
+        *self.dims[..rank].get_mut(axis).ok_or(Problem::index("axis", axis as i32, rank))? = dim;
+        self.extend(&[])?;
+        Ok(self)
+    }
+
+    /// The number of elements.
+    pub fn count(&self) -> u32 {
+        self.iter().product()
+    }
+
+    /// The elements before `axis`, its own length, and the elements after it.
+    pub fn around(&self, axis: usize) -> [u32; 3] {
+        let before = self.iter().take(axis).product();
+        [before, self.get(axis).copied().unwrap_or(1), self.iter().skip(axis + 1).product()]
+    }
+}
+
+impl Deref for Shape {
+    type Target = [u32];
+    #[inline]
+    fn deref(&self) -> &[u32] {
+        &self.dims[..(self.rank as usize).min(MAX_RANK)]
+    }
+}
+
+/// The axis that `axis` names among `rank`; negative ones count from the end.
+pub fn resolve_axis(axis: i32, rank: usize) -> Result<usize> {
+    let resolved = if axis < 0 { axis.wrapping_add(rank as i32) } else { axis } as usize;
+    if resolved < rank { Ok(resolved) } else { Err(Problem::index("axis", axis, rank)) }
+}

@@ -1,0 +1,103 @@
+//! A tensor, as the file has it.
+
+use super::Table;
+use crate::dtype::DType;
+use crate::error::{Problem, Result};
+use crate::shape::Shape;
+use bytemuck::Contiguous;
+
+/// A tensor's entry in its subgraph.
+#[derive(Clone, Copy)]
+pub struct StoredTensor<'m>(pub(super) Table<'m>);
+
+impl<'m> StoredTensor<'m> {
+    /// Its element type.
+    pub fn dtype(&self) -> Result<DType> {
+        let code = self.0.scalar(1, 0u8);
+        DType::from_integer(code).ok_or(Problem::Value { of: "a tensor's type", found: code.into() })
+    }
+
+    /// Its stored shape, which holds placeholders where it is not static.
+    pub fn shape(&self) -> Result<Shape> {
+        let dims = self.0.vector::<i32>(0)?;
+        match dims.iter().take(crate::shape::MAX_RANK).find(|&&dim| dim < 0) {
+            Some(&found) => Err(Problem::Value { of: "a dimension", found }),
+            None => Shape::new(bytemuck::cast_slice(dims)),
+        }
+    }
+
+    /// Whether the stored rank is real. Old files cannot tell a scalar from an unknown shape.
+    pub fn has_rank(&self) -> bool {
+        self.0.scalar(8, false) || self.0.vector::<i32>(0).is_ok_and(|dims| !dims.is_empty())
+    }
+
+    /// The shape with -1 for each length that is a placeholder; empty if there are none.
+    pub fn shape_signature(&self) -> Result<&'m [i32]> {
+        self.0.vector(7)
+    }
+
+    /// The index of its buffer.
+    pub fn buffer(&self) -> Result<usize> {
+        if self.0.has(6) {
+            return Err(Problem::Unsupported("sparse tensors"));
+        }
+        if self.0.scalar(10, 0u32) != 0 {
+            return Err(Problem::Unsupported("weights in another file"));
+        }
+        Ok(self.0.scalar(2, 0u32) as usize)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> Result<&'m [u8]> {
+        self.0.vector(3)
+    }
+
+    /// Whether it keeps its value from one run to the next.
+    pub fn is_variable(&self) -> bool {
+        self.0.scalar(5, false)
+    }
+
+    /// The type of the items of a tensor list, if the file gives it.
+    pub fn item_dtype(&self) -> Result<Option<DType>> {
+        let subtypes = self.0.tables(9)?;
+        if subtypes.is_empty() {
+            return Ok(None);
+        }
+        // A subtype keeps its type in the same field as a tensor.
+        Self(subtypes.get(0, "subtype")?).dtype().map(Some)
+    }
+
+    /// Its scales and zero points, unchecked.
+    pub fn quantization(&self) -> Result<Quantization<'m>> {
+        let table = self.0.table(4)?;
+        if table.scalar(4, 0u8) != 0 {
+            return Err(Problem::Unsupported("blockwise or custom quantisation"));
+        }
+        Ok(Quantization {
+            scales: table.vector(2)?,
+            zero_points: table.vector(3)?,
+            axis: table.scalar(6, 0),
+        })
+    }
+}
+
+/// A tensor's quantisation parameters, as stored.
+#[derive(Clone, Copy, Default)]
+pub struct Quantization<'m> {
+    /// None, one, or one for each channel.
+    pub scales: &'m [f32],
+    zero_points: &'m [[i32; 2]],
+    /// The axis of the channels.
+    pub axis: i32,
+}
+
+impl Quantization<'_> {
+    /// The zero point of a channel, saturated to `i32`.
+    pub fn zero_point(&self, channel: usize) -> i32 {
+        match self.zero_points.get(channel).or(self.zero_points.first()) {
+            Some(&[low, high]) if high == low >> 31 => low,
+            Some(&[_, high]) => (high >> 31) ^ i32::MAX,
+            None => 0,
+        }
+    }
+}

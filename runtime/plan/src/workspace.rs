@@ -1,0 +1,160 @@
+//! The arena while prepare works in it.
+//!
+//! ```text
+//! | plan, growing up →      free      ← buffer records, growing down | tensor records |
+//! ```
+//!
+//! The records are dead once the buffers are placed, so the tensors later take their room.
+
+use crate::error::{Problem, Result};
+use crate::limits::Limit;
+use crate::placement::{self, Buffer};
+use crate::plan::{ALIGN, Header};
+use bytemuck::{Pod, Zeroable};
+
+/// What prepare knows of one tensor.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct TensorRecord {
+    /// One of the constants below.
+    pub value: u8,
+    pub dtype: u8,
+    /// How often operators that are not yet lowered, and the subgraph's outputs, name it.
+    pub reads_left: u16,
+    /// The place of its operand; for a deferred tensor, the index of its operator.
+    pub place: u32,
+    /// Where its shape is in the plan, or zero if the stored one is right.
+    pub shape: u32,
+}
+
+impl TensorRecord {
+    pub const UNWRITTEN: u8 = 0;
+    /// Other tensors may have the same bytes.
+    pub const SHARED: u8 = 1;
+    /// It alone has its bytes, so its last reader may change them.
+    pub const OWNED: u8 = 2;
+    /// It has no bytes; the operator that reads it does the work of the one that writes it.
+    pub const DEFERRED: u8 = 3;
+}
+
+pub(crate) struct Workspace<'a> {
+    /// Aligned at both ends.
+    bytes: &'a mut [u8],
+    plan_len: usize,
+    /// Where the tensor records start.
+    tensors_at: usize,
+    buffer_count: usize,
+    peak: usize,
+}
+
+impl<'a> Workspace<'a> {
+    /// `bytes` must start aligned. The plan starts as a zeroed header and `entries_len` more bytes.
+    pub fn new(bytes: &'a mut [u8], tensors: usize, entries_len: usize) -> Result<Self> {
+        let len = bytes.len().min(Limit::Bytes.max() as usize) / ALIGN * ALIGN;
+        let mut this =
+            Self { bytes: &mut bytes[..len], plan_len: 0, tensors_at: len, buffer_count: 0, peak: 0 };
+        let records = (tensors * size_of::<TensorRecord>()).next_multiple_of(ALIGN);
+        this.need(records)?;
+        this.tensors_at -= records;
+        this.append(size_of::<Header>() + entries_len)?;
+        Ok(this)
+    }
+
+    fn buffers_at(&self) -> usize {
+        self.tensors_at - self.buffer_count * size_of::<Buffer>()
+    }
+
+    /// Checks that `more` bytes are free, and counts them towards the peak.
+    fn need(&mut self, more: usize) -> Result<()> {
+        let needed = (self.plan_len + self.bytes.len() - self.buffers_at()).saturating_add(more);
+        Limit::Bytes.check(needed)?;
+        self.peak = self.peak.max(needed);
+        if needed > self.bytes.len() {
+            return Err(Problem::ArenaTooSmall { needed: needed as u32, found: 0, exact: false });
+        }
+        Ok(())
+    }
+
+    /// The most bytes that were in use at once.
+    pub fn peak(&self) -> usize {
+        self.peak
+    }
+
+    pub fn plan(&self) -> &[u8] {
+        &self.bytes[..self.plan_len]
+    }
+
+    pub fn plan_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[..self.plan_len]
+    }
+
+    /// Adds `len` zero bytes to the plan, and gives their offset.
+    pub fn append(&mut self, len: usize) -> Result<u32> {
+        Limit::Bytes.check(len)?;
+        let (at, len) = (self.plan_len, len.next_multiple_of(ALIGN));
+        self.need(len)?;
+        self.plan_len += len;
+        self.bytes[at..at + len].fill(0);
+        Ok(at as u32)
+    }
+
+    /// Takes back what was appended from `at` on.
+    pub fn truncate(&mut self, at: u32) {
+        self.plan_len = at as usize;
+    }
+
+    /// Records that were appended at `at`.
+    #[inline]
+    pub fn records<T: Pod>(&mut self, at: u32, count: usize) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut self.bytes[at as usize..][..count * size_of::<T>()])
+    }
+
+    #[inline]
+    pub fn record<T: Pod>(&mut self, at: u32) -> &mut T {
+        &mut self.records(at, 1)[0]
+    }
+
+    pub fn header(&mut self) -> &mut Header {
+        self.record(0)
+    }
+
+    /// `index` is below the count that `new` was given.
+    pub fn tensor(&mut self, index: usize) -> &mut TensorRecord {
+        self.record((self.tensors_at + index * size_of::<TensorRecord>()) as u32)
+    }
+
+    pub fn add_buffer(&mut self, size: u32) -> Result<u32> {
+        Limit::Bytes.check(size as usize)?;
+        Limit::Tensors.check(self.buffer_count + 1)?;
+        self.need(size_of::<Buffer>())?;
+        let id = self.buffer_count as u32;
+        self.buffer_count += 1;
+        *self.buffer(id) = Buffer::new(size);
+        Ok(id)
+    }
+
+    pub fn buffer(&mut self, id: u32) -> &mut Buffer {
+        self.record((self.tensors_at - (id as usize + 1) * size_of::<Buffer>()) as u32)
+    }
+
+    /// Notes that a buffer is live at `time`, which is an offset in the plan.
+    pub fn touch(&mut self, id: u32, time: u32) {
+        let created = self.buffer_count as u16;
+        self.buffer(id).touch(time, created);
+    }
+
+    /// Gives every buffer its offset, and returns the bytes that they span.
+    pub fn place_buffers(&mut self) -> Result<u32> {
+        let temporary = placement::temporary_words(self.buffer_count) * size_of::<u64>();
+        self.need(temporary)?;
+        let buffers_at = self.buffers_at();
+        let (free, buffers) = self.bytes[..self.tensors_at].split_at_mut(buffers_at);
+        let buffers: &mut [Buffer] = bytemuck::cast_slice_mut(buffers);
+        buffers.reverse();
+        let temporary = bytemuck::cast_slice_mut(&mut free[buffers_at - temporary..]);
+        let span = placement::place(buffers, temporary);
+        buffers.reverse();
+        Limit::Bytes.check(span as usize)?;
+        Ok(span)
+    }
+}

@@ -1,0 +1,50 @@
+//! Aligned memory for a model and its arena.
+
+use core::ops::{Deref, DerefMut};
+
+/// `N` bytes for an [`Interpreter`](crate::Interpreter) to work in.
+///
+/// Any `&mut [u8]` serves as an arena, but up to seven bytes of it may be lost to alignment. None
+/// of these are.
+#[repr(C, align(8))]
+pub struct Arena<const N: usize>([u8; N]);
+
+impl<const N: usize> Arena<N> {
+    /// An arena of zeros, which as a `static` costs no flash.
+    pub const fn new() -> Self {
+        Self([0; N])
+    }
+}
+
+impl<const N: usize> Default for Arena<N> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<const N: usize> Deref for Arena<N> {
+    type Target = [u8];
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl<const N: usize> DerefMut for Arena<N> {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+}
+
+#[doc(hidden)]
+#[repr(C, align(8))]
+pub struct Aligned<Bytes: ?Sized>(pub Bytes);
+
+/// Includes a .tflite file as an aligned `&'static [u8]`. The path is as for `include_bytes!`.
+#[macro_export]
+macro_rules! include_model {
+    ($path:expr $(,)?) => {{
+        static MODEL: &$crate::__private::Aligned<[u8]> =
+            &$crate::__private::Aligned(*::core::include_bytes!($path));
+        &MODEL.0
+    }};
+}

@@ -1,0 +1,54 @@
+//! Choices that are made when a model is loaded.
+
+use core::num::NonZeroU32;
+use goldcrest_plan::prepare::Settings;
+
+/// How [`Interpreter::with_options`](crate::Interpreter::with_options) prepares a model.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Options<'a>(pub(crate) Settings<'a>);
+
+impl<'a> Options<'a> {
+    /// The defaults: least RAM, fastest kernels, every signature.
+    pub const fn new() -> Self {
+        Self(Settings::DEFAULT)
+    }
+
+    /// Keeps the inputs intact through a run, at a cost in RAM. By default their memory is reused,
+    /// so every input must be written before every run.
+    pub const fn keep_inputs(self, keep_inputs: bool) -> Self {
+        Self(Settings { keep_inputs, ..self.0 })
+    }
+
+    /// Prepares only the signature with this key, so the others need no memory and no operators.
+    pub const fn signature(self, key: &'a str) -> Self {
+        Self(Settings { signature: Some(key), ..self.0 })
+    }
+
+    /// Feeds a sequence model this many frames a run, instead of the number that it was exported
+    /// with; zero restores that. It sets the length of axis 1 of each input that has three axes.
+    ///
+    /// A fused LSTM carries its state from run to run, so N runs of one frame equal one run of N. A
+    /// model whose later layers need the whole sequence is refused.
+    pub const fn frames(self, frames: u32) -> Self {
+        Self(Settings { frames: NonZeroU32::new(frames), ..self.0 })
+    }
+
+    /// Fuses no operators, and shows every operator's outputs to
+    /// [`Observer::tensor`](crate::Observer::tensor). The results are the same.
+    pub const fn layer_by_layer(self, layer_by_layer: bool) -> Self {
+        Self(Settings { layer_by_layer, ..self.0 })
+    }
+
+    /// Uses the plain twins of the fast kernels, for the project's benchmarks.
+    #[doc(hidden)]
+    pub const fn plain_kernels(self, plain_kernels: bool) -> Self {
+        Self(Settings { plain_kernels, ..self.0 })
+    }
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
