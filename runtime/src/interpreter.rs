@@ -44,7 +44,11 @@ impl<'a> Interpreter<'a> {
     ) -> Result<Self, LoadError> {
         let (found, skipped) = (arena.len() as u32, arena.as_ptr().addr().wrapping_neg() % ALIGN);
         let too_small = |needed: usize, exact| {
-            LoadError::from(Problem::ArenaTooSmall { needed: (needed + skipped) as u32, found, exact })
+            LoadError::from(Problem::ArenaTooSmall {
+                needed: (needed + skipped) as u32,
+                found,
+                exact,
+            })
         };
         let arena = arena.get_mut(skipped..).unwrap_or_default();
         let layout = prepare(model, arena, operators, &options.0).map_err(|e| match e.problem {
@@ -73,7 +77,8 @@ impl<'a> Interpreter<'a> {
             let is_aligned = len == 0 || memory.as_ptr().addr().is_multiple_of(ALIGN);
             memory.get_mut(..len as usize).filter(|_| is_aligned)
         };
-        let (state, scratch) = (fit(state, header.state_bytes)?, fit(scratch, header.scratch_bytes)?);
+        let (state, scratch) =
+            (fit(state, header.state_bytes)?, fit(scratch, header.scratch_bytes)?);
         let used = state.len() + scratch.len();
         Self::from_memory(Memory { model: image, plan: image, state, scratch }, kernels, used)
     }

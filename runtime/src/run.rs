@@ -27,7 +27,10 @@ impl Progress {
 pub(crate) enum Cursor {
     /// No run is under way, and the outputs hold nothing.
     Idle,
-    Running { step: u32, progress: u32 },
+    Running {
+        step: u32,
+        progress: u32,
+    },
     Finished,
 }
 
@@ -133,7 +136,8 @@ impl<'a> Interpreter<'a> {
                 return Err(RunError::new(nowhere.site(), Fault::BrokenPlan));
             }
         };
-        self.cursor = if step == END { Cursor::Finished } else { Cursor::Running { step, progress } };
+        self.cursor =
+            if step == END { Cursor::Finished } else { Cursor::Running { step, progress } };
         Ok(if step == END { Progress::Done } else { Progress::Pending })
     }
 

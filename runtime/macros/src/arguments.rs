@@ -79,7 +79,8 @@ impl Arguments {
             signature: self.signature.as_deref(),
             ..Settings::DEFAULT
         };
-        let plans = Isa::ALL.map(|isa| host::prepare(&model.bytes, operators, &Settings { isa, ..settings }));
+        let plans = Isa::ALL
+            .map(|isa| host::prepare(&model.bytes, operators, &Settings { isa, ..settings }));
         plans.into_iter().collect::<std::result::Result<_, _>>().map_err(|problems| {
             let list: String = problems.iter().map(|problem| format!("\n- {problem}")).collect();
             model.error(format!("goldcrest cannot run this model:{list}"))

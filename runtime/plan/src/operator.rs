@@ -10,6 +10,9 @@ use crate::tflite::Opcode;
 /// Checks one operator of a model and emits its steps.
 pub type Lower = fn(&mut Lowering<'_>, &Node<'_>) -> Result<()>;
 
+/// Tells a form of an operator apart where its types cannot.
+pub type Condition = fn(&Node<'_>) -> bool;
+
 /// Carries out one step.
 pub type Run = fn(&mut Io<'_>) -> Result<Flow, Fault>;
 
@@ -46,6 +49,7 @@ pub struct Operator {
     pub(crate) opcode: Opcode,
     pub(crate) custom_name: &'static str,
     pub(crate) types: &'static [(Slot, TypeSet)],
+    pub(crate) when: Option<Condition>,
     pub(crate) lower: Lower,
     pub(crate) kernels: &'static [Kernel],
     #[cfg(feature = "host")]
@@ -58,6 +62,7 @@ impl Operator {
     pub const fn new(
         (opcode, custom_name): (Opcode, &'static str),
         types: &'static [(Slot, TypeSet)],
+        when: &[Condition],
         lower: Lower,
         kernels: &'static [Kernel],
         #[cfg_attr(not(feature = "host"), allow(unused_variables))] about: (&'static str, Oracle),
@@ -67,6 +72,7 @@ impl Operator {
             opcode,
             custom_name,
             types,
+            when: when.first().copied(),
             lower,
             kernels,
             #[cfg(feature = "host")]
@@ -101,7 +107,8 @@ pub const fn kernel_at(operators: &[Operator], id: u16) -> Option<&'static Kerne
 
 /// Joins tables at compile time. `N` is [`total_len`] of them.
 pub const fn concat<const N: usize>(tables: &[&[Operator]]) -> [Operator; N] {
-    let unused = Operator::new((Opcode::CUSTOM, ""), &[], |_, _| Ok(()), &[], ("", Oracle::Tflm));
+    let unused =
+        Operator::new((Opcode::CUSTOM, ""), &[], &[], |_, _| Ok(()), &[], ("", Oracle::Tflm));
     let mut all = [unused; N];
     let (mut table, mut at) = (0, 0);
     while table < tables.len() {
@@ -130,10 +137,10 @@ pub const fn total_len(tables: &[&[Operator]]) -> usize {
 /// ```
 ///
 /// An operator takes the first row with its name whose type rules hold for every tensor that is
-/// present. The list holds each kernel that the lowering may emit, other than the basic ones.
+/// present, and whose `if condition`, where it has one before the `=>`, holds too. The list holds each kernel that the lowering may emit, other than the basic ones.
 macro_rules! operators {
     ($($(#[$doc:meta])* $name:ident: $opcode:ident $($custom:literal)?
-        ($($slot:ident($index:literal): $($dtype:ident)|+),*)
+        ($($slot:ident($index:literal): $($dtype:ident)|+),*) $(if $when:expr)?
         => $lower:expr, [$($kernel:expr),* $(,)?], $oracle:ident;)*
     ) => {
         pub(crate) mod rows {
@@ -151,6 +158,7 @@ macro_rules! operators {
                         $crate::error::Slot::$slot($index),
                         $crate::dtype::TypeSet::of(&[$($crate::dtype::DType::$dtype),+]),
                     )),*],
+                    &[$($when)?],
                     $lower,
                     &[$($kernel),*],
                     (stringify!($name), $crate::operator::Oracle::$oracle),

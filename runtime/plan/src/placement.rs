@@ -59,13 +59,14 @@ impl Buffer {
     }
 }
 
+/// Which buffers are placed first.
 #[derive(Clone, Copy, PartialEq)]
 enum Order {
-    LargestFirst,
+    Largest,
     /// Suits a chain of overlapping layers, where each output lies just below its input.
-    LatestFirst,
+    Latest,
     /// Largest first among those whose sizes are not within a factor of two.
-    RoughlyLargestFirst,
+    RoughlyLargest,
 }
 
 /// The length of the `temporary` that [`place`] needs.
@@ -75,15 +76,15 @@ pub(crate) fn temporary_words(buffers: usize) -> usize {
 
 /// Sets every offset, and returns the bytes that the buffers span, saturating.
 pub(crate) fn place(buffers: &mut [Buffer], temporary: &mut [u64]) -> u32 {
-    let orders = [Order::LatestFirst, Order::RoughlyLargestFirst, Order::LargestFirst];
-    let (mut best, mut least) = (Order::LargestFirst, u32::MAX);
+    let orders = [Order::Latest, Order::RoughlyLargest, Order::Largest];
+    let (mut best, mut least) = (Order::Largest, u32::MAX);
     for order in orders {
         let span = place_in_order(buffers, temporary, order);
         if span <= least {
             (best, least) = (order, span);
         }
     }
-    if best != Order::LargestFirst {
+    if best != Order::Largest {
         place_in_order(buffers, temporary, best);
     }
     least
@@ -94,9 +95,9 @@ fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], order: Order) -
     for (id, (buffer, entry)) in buffers.iter_mut().zip(&mut *queue).enumerate() {
         buffer.offset = UNPLACED;
         let rank = match order {
-            Order::LargestFirst => buffer.size,
-            Order::LatestFirst => 0,
-            Order::RoughlyLargestFirst => 32 - buffer.size.leading_zeros(),
+            Order::Largest => buffer.size,
+            Order::Latest => 0,
+            Order::RoughlyLargest => 32 - buffer.size.leading_zeros(),
         };
         *entry = pack(rank, id as u32);
     }

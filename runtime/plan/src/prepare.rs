@@ -185,7 +185,11 @@ impl Lowering<'_> {
             self.add_port(&graph, &entry, position, signature)?;
         }
         let first_kept = if self.settings.keep_inputs { 0 } else { inputs };
-        self.keep_ports_live(&entry, first_kept..inputs + outputs, self.workspace.plan().len() as u32 - 1);
+        self.keep_ports_live(
+            &entry,
+            first_kept..inputs + outputs,
+            self.workspace.plan().len() as u32 - 1,
+        );
         Ok(())
     }
 

@@ -51,8 +51,13 @@ impl<'a> Workspace<'a> {
     /// `bytes` must start aligned. The plan starts as a zeroed header and `entries_len` more bytes.
     pub fn new(bytes: &'a mut [u8], tensors: usize, entries_len: usize) -> Result<Self> {
         let len = bytes.len().min(Limit::Bytes.max() as usize) / ALIGN * ALIGN;
-        let mut this =
-            Self { bytes: &mut bytes[..len], plan_len: 0, tensors_at: len, buffer_count: 0, peak: 0 };
+        let mut this = Self {
+            bytes: &mut bytes[..len],
+            plan_len: 0,
+            tensors_at: len,
+            buffer_count: 0,
+            peak: 0,
+        };
         let records = (tensors * size_of::<TensorRecord>()).next_multiple_of(ALIGN);
         this.need(records)?;
         this.tensors_at -= records;

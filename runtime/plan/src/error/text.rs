@@ -195,7 +195,9 @@ fn advice(kind: FileKind) -> &'static str {
             "this is a zip archive, such as a Keras (.keras) or PyTorch file; convert it with \
              tf.lite.TFLiteConverter or litert-torch, or unpack it if it holds a .tflite"
         }
-        FileKind::Hdf5 => "this is a Keras HDF5 (.h5) file; convert it with tf.lite.TFLiteConverter",
+        FileKind::Hdf5 => {
+            "this is a Keras HDF5 (.h5) file; convert it with tf.lite.TFLiteConverter"
+        }
         FileKind::Protobuf => {
             "this looks like an ONNX model or a TensorFlow .pb; convert ONNX with onnx2tf, and a \
              SavedModel with tf.lite.TFLiteConverter"

@@ -112,7 +112,9 @@ impl Lowering<'_> {
     /// Notes an operator's problem and gives its outputs their stored shapes, so that the operators
     /// after it can be checked too. Returns false if prepare must stop instead.
     pub(crate) fn carry_on_after(&mut self, problem: Problem, node: Option<Node<'_>>) -> bool {
-        if self.journal.is_none() || matches!(problem, Problem::ArenaTooSmall { .. } | Problem::Limit(_)) {
+        if self.journal.is_none()
+            || matches!(problem, Problem::ArenaTooSmall { .. } | Problem::Limit(_))
+        {
             return false;
         }
         let error = self.load_error(problem);
@@ -126,7 +128,9 @@ impl Lowering<'_> {
         for (position, &index) in node.stored.outputs.iter().enumerate() {
             let is_static = |signature: &[i32]| !signature.contains(&-1);
             let stored = node.graph.stored.tensor(index).and_then(|t| t.shape_signature());
-            if let (Ok(true), Ok(output)) = (stored.map(is_static), node.declared(Slot::Output(position as u16))) {
+            if let (Ok(true), Ok(output)) =
+                (stored.map(is_static), node.declared(Slot::Output(position as u16)))
+            {
                 // It fails if the operator got as far as this output, which then stands.
                 let _ = self.output(&node, position, output.dtype, &output.shape);
             } else if let Ok(record) = self.record(node.graph, index) {

@@ -56,7 +56,8 @@ impl Prepared<'_> {
 
     /// The ways to run the model; the default one first.
     pub fn entries(&self) -> &[Entry] {
-        plan::records(&self.plan, Entry::offset(0), self.header().entries.into()).unwrap_or_default()
+        plan::records(&self.plan, Entry::offset(0), self.header().entries.into())
+            .unwrap_or_default()
     }
 
     /// The inputs and the outputs of an entry.

@@ -39,7 +39,8 @@ impl Activation {
 
     /// Its bounds on a quantised output, within the output's type.
     pub fn clamp(self, output: &Tensor<'_>) -> Result<Clamp> {
-        let (real, affine, (min, max)) = (self.float_clamp()?, output.affine()?, output.dtype.range());
+        let (real, affine, (min, max)) =
+            (self.float_clamp()?, output.affine()?, output.dtype.range());
         let quantize = |bound: f32| {
             // Halves round away from zero; an infinite bound saturates.
             let scaled = bound / affine.scale;

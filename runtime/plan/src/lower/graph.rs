@@ -212,9 +212,11 @@ impl<'a> Lowering<'a> {
     fn find_row(&self, node: &Node<'_>) -> Result<usize> {
         let mut nearest = (0, Problem::UnsupportedOperator);
         for (index, row) in self.operators.iter().enumerate().take(MAX_ROWS) {
-            if row.opcode == node.opcode() && row.custom_name.as_bytes() == node.stored.custom_name {
+            if row.opcode == node.opcode() && row.custom_name.as_bytes() == node.stored.custom_name
+            {
                 match node.broken_rule(row)? {
-                    None => return Ok(index),
+                    None if row.when.is_none_or(|applies| applies(node)) => return Ok(index),
+                    None => nearest = (usize::MAX, Problem::UnsupportedOperator),
                     Some(broken) if broken.0 >= nearest.0 => nearest = broken,
                     Some(_) => {}
                 }

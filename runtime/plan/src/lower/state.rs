@@ -58,7 +58,9 @@ impl Lowering<'_> {
 
     /// The offset of a key's record, which has no bytes if it is new.
     pub(crate) fn state_record(&mut self, StateKey(key): StateKey) -> Result<u32> {
-        if let Some((at, _)) = plan::state_records(self.workspace.plan()).find(|(_, r)| r.key == key) {
+        if let Some((at, _)) =
+            plan::state_records(self.workspace.plan()).find(|(_, r)| r.key == key)
+        {
             return Ok(at);
         }
         let at = self.workspace.append(size_of::<StateRecord>())?;
@@ -79,11 +81,19 @@ impl Lowering<'_> {
             *used += bytes.next_multiple_of(ALIGN as u32);
             self.workspace.record::<StateRecord>(record).data = data;
         }
-        if data.len == bytes { Ok(data) } else { Err(Problem::Invalid("a variable changes its size")) }
+        if data.len == bytes {
+            Ok(data)
+        } else {
+            Err(Problem::Invalid("a variable changes its size"))
+        }
     }
 
     /// Emits steps that run only the first time that they are reached after a reset.
-    pub fn once(&mut self, key: StateKey, steps: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    pub fn once(
+        &mut self,
+        key: StateKey,
+        steps: &mut dyn FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         let done = self.state(key, 1)?;
         let skip = self.jump(done, true)?;
         steps(self)?;

@@ -249,7 +249,11 @@ impl Lowering<'_> {
     }
 
     /// Calls `visit` with the offset of each scratch operand, from step `at` to the chain's end.
-    pub(crate) fn each_scratch_operand(&mut self, mut at: u32, visit: &mut dyn FnMut(&mut Self, u32)) {
+    pub(crate) fn each_scratch_operand(
+        &mut self,
+        mut at: u32,
+        visit: &mut dyn FnMut(&mut Self, u32),
+    ) {
         while at != END {
             let header = *self.workspace.record::<StepHeader>(at);
             for index in 0..header.operand_count() {

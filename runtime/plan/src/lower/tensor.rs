@@ -157,7 +157,9 @@ impl<'m> Tensor<'m> {
             found if found != channels => {
                 return Err(Problem::ScaleCount { slot, expected: channels, found });
             }
-            _ if found != axis as i32 => return Err(Problem::Value { of: "quantized_dimension", found }),
+            _ if found != axis as i32 => {
+                return Err(Problem::Value { of: "quantized_dimension", found });
+            }
             _ => {}
         }
         // Positive and finite, tested on the bits for the cores that emulate floats.
@@ -169,7 +171,8 @@ impl<'m> Tensor<'m> {
 
     /// What users are told of it.
     pub fn info(&self) -> Info {
-        let Affine { scale, zero_point } = self.affine().unwrap_or(Affine { scale: 0.0, zero_point: 0 });
+        let Affine { scale, zero_point } =
+            self.affine().unwrap_or(Affine { scale: 0.0, zero_point: 0 });
         Info { shape: self.shape, dtype: self.dtype as u32, scale, zero_point }
     }
 }

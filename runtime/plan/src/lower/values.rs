@@ -16,7 +16,8 @@ impl<'g> Graph<'g> {
     /// What the file says of a tensor. `slot` is what errors call it.
     pub fn declared(&self, index: i32, slot: Slot) -> Result<Tensor<'g>> {
         let stored = self.stored.tensor(index)?;
-        let (dtype, shape, quantization) = (stored.dtype()?, stored.shape()?, stored.quantization()?);
+        let (dtype, shape, quantization) =
+            (stored.dtype()?, stored.shape()?, stored.quantization()?);
         Ok(Tensor { slot, dtype, shape, data: Operand::NONE, quantization, index })
     }
 }
@@ -29,7 +30,11 @@ impl Lowering<'_> {
     }
 
     /// An input that may be absent.
-    pub fn optional_input<'g>(&mut self, op: &Node<'g>, index: usize) -> Result<Option<Tensor<'g>>> {
+    pub fn optional_input<'g>(
+        &mut self,
+        op: &Node<'g>,
+        index: usize,
+    ) -> Result<Option<Tensor<'g>>> {
         if op.has_input(index) { self.input(op, index).map(Some) } else { Ok(None) }
     }
 
@@ -154,7 +159,11 @@ impl Lowering<'_> {
                 Err(_) => bytemuck::pod_read_unaligned(element),
             };
             let (expected, found) = (values.capacity() as u32, tensor.count());
-            values.push(value).map_err(|_| Problem::Count { slot: tensor.slot, expected, found })?;
+            values.push(value).map_err(|_| Problem::Count {
+                slot: tensor.slot,
+                expected,
+                found,
+            })?;
         }
         Ok(values)
     }
@@ -196,7 +205,8 @@ impl Lowering<'_> {
                 if record.shape != 0 {
                     tensor.shape = *self.workspace.record(record.shape);
                 }
-                tensor.data = Operand { place: record.place, len: tensor.dtype.bytes(tensor.count()) };
+                tensor.data =
+                    Operand { place: record.place, len: tensor.dtype.bytes(tensor.count()) };
             }
         }
         Ok(tensor)
@@ -280,7 +290,12 @@ impl Lowering<'_> {
     }
 
     /// Writes a tensor that has no value yet.
-    pub(crate) fn define(&mut self, graph: &Graph<'_>, tensor: &Tensor<'_>, owned: bool) -> Result<()> {
+    pub(crate) fn define(
+        &mut self,
+        graph: &Graph<'_>,
+        tensor: &Tensor<'_>,
+        owned: bool,
+    ) -> Result<()> {
         let buffer = graph.stored.tensor(tensor.index)?.buffer()?;
         if self.record(graph, tensor.index)?.value != TensorRecord::UNWRITTEN
             || !self.model.buffer(buffer)?.is_empty()
@@ -290,7 +305,12 @@ impl Lowering<'_> {
         self.store(graph, tensor, owned)
     }
 
-    pub(crate) fn store(&mut self, graph: &Graph<'_>, tensor: &Tensor<'_>, owned: bool) -> Result<()> {
+    pub(crate) fn store(
+        &mut self,
+        graph: &Graph<'_>,
+        tensor: &Tensor<'_>,
+        owned: bool,
+    ) -> Result<()> {
         let mut shape = plan::END;
         if *graph.stored.tensor(tensor.index)?.shape()? != *tensor.shape {
             shape = self.workspace.append(size_of::<Shape>())?;

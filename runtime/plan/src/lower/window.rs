@@ -109,7 +109,8 @@ impl Lowering<'_> {
             let same_zero = input.affine().ok()? == output.affine().ok()?;
             Some(is_valid && is_narrow && same_zero && next.stored.inputs[0] == output.index)
         };
-        let is_int8_image = input.dtype == DType::I8 && output.dtype == DType::I8 && input.count() > 0;
+        let is_int8_image =
+            input.dtype == DType::I8 && output.dtype == DType::I8 && input.count() > 0;
         if !is_int8_image || input.is_variable() || suits() != Some(true) {
             return Ok(false);
         }

@@ -35,7 +35,11 @@ mod tests {
         for row in ROWS {
             let mut names = HashSet::new();
             for kernel in row.kernels.iter().chain(basic::KERNELS) {
-                assert!(names.insert(kernel.name), "{row:?} has two kernels called {}", kernel.name);
+                assert!(
+                    names.insert(kernel.name),
+                    "{row:?} has two kernels called {}",
+                    kernel.name
+                );
             }
         }
     }

@@ -108,14 +108,15 @@ impl<'a> Io<'a> {
             *pieces.get_mut(i + 2)? = after;
         }
         for (rest, piece) in self.rest.iter_mut().zip(&mut pieces) {
-            *rest = take(piece);
+            *rest = &*take::<&mut [u8]>(piece);
         }
         Some(())
     }
 
     /// The addresses of an operand in RAM.
     fn addresses(&self, operand: Operand) -> Option<Range<usize>> {
-        let base = self.bases.get((operand.space() as usize).wrapping_sub(Space::State as usize))?;
+        let base =
+            self.bases.get((operand.space() as usize).wrapping_sub(Space::State as usize))?;
         let start = base.checked_add(operand.offset() as usize)?;
         Some(start..start.checked_add(operand.len as usize)?)
     }

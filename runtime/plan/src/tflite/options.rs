@@ -42,7 +42,11 @@ impl<'m> Options<'m> {
         allowed: RangeInclusive<i32>,
     ) -> Result<i32> {
         let found = self.get(field).into();
-        if allowed.contains(&found) { Ok(found) } else { Err(Problem::Value { of: field.name, found }) }
+        if allowed.contains(&found) {
+            Ok(found)
+        } else {
+            Err(Problem::Value { of: field.name, found })
+        }
     }
 
     /// A vector or string field. Read `[long]` as `[u8; 8]`, since it is only four-aligned.

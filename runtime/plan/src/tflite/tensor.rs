@@ -14,7 +14,8 @@ impl<'m> StoredTensor<'m> {
     /// Its element type.
     pub fn dtype(&self) -> Result<DType> {
         let code = self.0.scalar(1, 0u8);
-        DType::from_integer(code).ok_or(Problem::Value { of: "a tensor's type", found: code.into() })
+        DType::from_integer(code)
+            .ok_or(Problem::Value { of: "a tensor's type", found: code.into() })
     }
 
     /// Its stored shape, which holds placeholders where it is not static.
