@@ -3,11 +3,13 @@
 //! Field numbers are those of the format's `schema.fbs`.
 
 mod flatbuffer;
+mod flexbuffer;
 mod opcode;
 mod options;
 mod tensor;
 
 pub use flatbuffer::{Scalar, Table, Tables};
+pub use flexbuffer::FlexMap;
 pub use opcode::{Opcode, OptionsKind};
 pub use options::{Field, Options};
 pub use tensor::{Quantization, StoredTensor};
