@@ -11,7 +11,7 @@ from tflite_micro.python.tflite_micro import runtime
 from .case import Array
 from .schema import unpack
 
-TFLM_ARENA_BYTES = 8 << 20
+TFLM_ARENA_BYTES = 2 << 20
 
 
 class Peer(Protocol):

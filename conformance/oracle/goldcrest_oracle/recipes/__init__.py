@@ -1,0 +1,16 @@
+"""Recipes for random models, a module for each family. Importing a module registers its own."""
+
+from . import elementwise, indexing, movement, networks, nn, recurrent, reductions
+from .table import RECIPES, Recipe
+
+__all__ = [
+    "RECIPES",
+    "Recipe",
+    "elementwise",
+    "indexing",
+    "movement",
+    "networks",
+    "nn",
+    "recurrent",
+    "reductions",
+]

@@ -1,0 +1,239 @@
+"""Operators that work element by element, with broadcasting where they take several inputs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import layers
+from ..case import Array
+from ..graph import Draw, Graph, options
+from ..tensor import Quant, Tensor
+from .table import LITERT, NUMBERS, QUANT, recipe
+
+CLAMPS = ("NONE", "NONE", "RELU", "RELU6", "RELU_N1_TO_1")
+
+# Neither peer has a kernel for these.
+FORMULAS: dict[str, Callable[..., Array]] = {
+    "STABLEHLO_EXPONENTIAL": np.exp,
+    "STABLEHLO_LOGISTIC": lambda x: 1 / (1 + np.exp(-x)),
+    "STABLEHLO_TANH": np.tanh,
+    "Asinh": np.arcsinh,
+    "Sinh": np.sinh,
+    "Cosh": np.cosh,
+}
+
+
+def uniform(g: Graph, low: float, high: float) -> Draw:
+    return lambda shape: g.dice.rng.uniform(low, high, shape)
+
+
+def nonzero(g: Graph, dtype: str) -> Draw:
+    size = uniform(g, 1, 9) if dtype == "int32" else uniform(g, 0.5, 1.5)
+    return lambda shape: size(shape) * g.dice.rng.choice([-1, 1], shape)
+
+
+def operands(
+    g: Graph, dtype: str, left: Draw | None = None, right: Draw | None = None
+) -> list[Tensor]:
+    first, second = (g.activation(dtype, shape) for shape in g.dice.operand_shapes())
+    if g.dice.chance():
+        return [g.feed(first, left), g.operand(second, right)]
+    return [g.feed(second, right), g.operand(first, left)][::-1]
+
+
+def joint_shape(tensors: list[Tensor]) -> tuple[int, ...]:
+    return np.broadcast_shapes(*(tensor.shape for tensor in tensors))
+
+
+@recipe("CEIL FLOOR ROUND", "float32", exact=True)
+@recipe("SIGN", "float32 int32", exact=True)
+@recipe("LOGICAL_NOT", "bool", exact=True)
+@recipe("ZEROS_LIKE", "float32 int32 int64", exact=True)
+@recipe("SIN COS SQUARE " + " ".join(FORMULAS), "float32", 0.5)
+@recipe("ABS NEG", "float32 int32 int8 int16")
+@recipe("EXP", "float32 int8")
+@recipe("ELU GELU RELU_0_TO_1 RELU_N1_TO_1", "float32 int8")
+@recipe("HARD_SWISH", "float32 int8 uint8")
+@recipe("RELU RELU6", f"float32 {QUANT}")
+@recipe("LEAKY_RELU", "float32 int8 int16")
+def unary(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape(0))
+    g.judging.mathematics = np.negative if name == "NEG" and x.quant else FORMULAS.get(name)
+    if name == "RELU6" and x.quant:
+        g.judging.peers = LITERT  # TFLM ignores the output's quantisation.
+    table = {
+        "GELU": options("Gelu", approximate=g.dice.chance()),
+        "LEAKY_RELU": options("LeakyRelu", alpha=g.dice.real(0.01, 1.2)),
+    }.get(name)
+    return g.apply(name, [x], g.activation(dtype, x.shape), table)
+
+
+@recipe("LOG SQRT", "float32 int8")
+@recipe("RSQRT", "float32 int8 int16")
+def of_positive(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape(), uniform(g, 0.2, 3))
+    return g.apply(name, [x], g.activation(dtype, x.shape))
+
+
+@recipe("LOGISTIC TANH", f"float32 {QUANT}", 2)
+def squash(g: Graph, name: str, dtype: str) -> Tensor:
+    return layers.bounded(
+        g, name, g.feed(g.activation(dtype, g.dice.shape(), g.dice.pick(1, 4, 10)))
+    )
+
+
+@recipe("ADD SUB MUL", f"{NUMBERS} int8 int8 int64", 6)
+@recipe("DIV", "float32 int32 int8")
+def arithmetic(g: Graph, name: str, dtype: str) -> Tensor:
+    left, right = operands(g, dtype, right=nonzero(g, dtype) if name == "DIV" else None)
+    activation = g.dice.pick(*CLAMPS)
+    if dtype == "int32" and activation != "NONE":
+        g.judging.peers = LITERT  # TFLM ignores the activation.
+    return layers.arithmetic(g, name, left, right, activation)
+
+
+@recipe("FLOOR_DIV FLOOR_MOD", "float32 int32")
+@recipe("SQUARED_DIFFERENCE", "float32 int32 int8 int16")
+@recipe("POW", "float32 int32")
+@recipe("LOGICAL_AND LOGICAL_OR", "bool", exact=True)
+@recipe("BITWISE_XOR RIGHT_SHIFT", "int32", exact=True)
+def binary(g: Graph, name: str, dtype: str) -> Tensor:
+    left, right = {
+        "FLOOR_DIV": (None, nonzero(g, dtype)),
+        "FLOOR_MOD": (None, nonzero(g, dtype)),
+        "POW": (uniform(g, 0.2, 6), uniform(g, 0, 4)),
+        "RIGHT_SHIFT": (None, uniform(g, 0, 8)),
+    }.get(name, (None, None))
+    pair = operands(g, dtype, left, right)
+    return g.apply(name, pair, g.activation(dtype, joint_shape(pair), reach=12))
+
+
+@recipe("ATAN2", "float32")
+def atan2(g: Graph, name: str, dtype: str) -> Tensor:
+    pair = [g.input(dtype, shape) for shape in g.dice.operand_shapes()]
+    g.judging.mathematics = np.arctan2  # LiteRT does not broadcast.
+    return g.apply(name, pair, g.tensor(dtype, joint_shape(pair)))
+
+
+@recipe("Atanh Acosh", "float32", 0.5)
+def inverse_hyperbolic(g: Graph, name: str, dtype: str) -> Tensor:
+    formula, domain = (np.arctanh, (-1, 1)) if name == "Atanh" else (np.arccosh, (1, 50))
+    x = g.input(dtype, g.dice.shape(), uniform(g, *domain))
+    g.judging.mathematics = formula
+    return g.apply(name, [x], g.like(x))
+
+
+@recipe("MAXIMUM MINIMUM", f"{NUMBERS} int64", exact=True)
+def extreme(g: Graph, name: str, dtype: str) -> Tensor:
+    left, right = g.dice.operand_shapes()
+    x = g.input(dtype, left)
+    pair = [x, g.operand(g.like(x, right))]
+    return g.apply(name, pair, g.like(x, joint_shape(pair)))
+
+
+@recipe(
+    "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL",
+    "float32 int32 int64 int8 int16",
+    exact=True,
+)
+def compare(g: Graph, name: str, dtype: str) -> Tensor:
+    def few_values(shape: tuple[int, ...]) -> Array:
+        return g.dice.rng.integers(-2, 3, shape)
+
+    left, right = g.dice.operand_shapes()
+    x = g.input(dtype, left, few_values)
+    rescaled = dtype == "int8" and g.dice.chance()
+    pair = [x, g.feed(g.activation(dtype, right) if rescaled else g.like(x, right), few_values)]
+    if dtype == "int16":
+        # Each peer gets some int16 comparisons wrong.
+        g.judging.mathematics = getattr(np, name.lower())
+    return g.apply(name, pair, g.tensor("bool", joint_shape(pair)))
+
+
+@recipe(
+    "STABLEHLO_ADD STABLEHLO_MULTIPLY STABLEHLO_MAXIMUM STABLEHLO_MINIMUM", "float32 int32", 0.5
+)
+@recipe("ADD_N", "float32 int32 int8")
+def same_shapes(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape())
+    terms = [x, *(g.feed(g.like(x)) for _ in range(g.dice.between(1, 4) if name == "ADD_N" else 1))]
+    if x.quant:
+        g.judging.mathematics = lambda *xs: np.sum(xs, axis=0)  # TFLM mishandles zero points.
+    return g.apply(name, terms, g.activation(dtype, x.shape, reach=8))
+
+
+@recipe("SELECT SELECT_V2", "float32 int32 int8 int16", exact=True)
+def select(g: Graph, name: str, dtype: str) -> Tensor:
+    shape = g.dice.shape()
+    shapes = [g.dice.pick(shape, shape[:1]), shape, shape]
+    if name == "SELECT_V2":
+        shapes = [g.dice.pick(shape, g.dice.broadcastable(shape)) for _ in range(3)]
+    condition, x = g.input("bool", shapes[0]), g.input(dtype, shapes[1])
+    inputs = [condition, x, g.operand(g.like(x, shapes[2]))]
+    return g.apply(name, inputs, g.like(x, joint_shape(inputs) if name == "SELECT_V2" else shape))
+
+
+@recipe("PRELU", "float32 int8")
+def prelu(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape(2, 4))
+    alpha = g.activation(dtype, g.dice.broadcastable(x.shape[1:]), reach=0.6)
+    return g.apply(name, [x, g.fill(alpha, g.sample(alpha))], g.activation(dtype, x.shape))
+
+
+@recipe("QUANTIZE", f"float32 {QUANT}", 3)
+@recipe("DEQUANTIZE", f"float16 {QUANT}")
+def requantize(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape(0))
+    targets = {"uint8": "int8 uint8", "int16": "int8 int16"}.get(dtype, QUANT).split()
+    return g.apply(
+        name, [x], g.activation(g.dice.pick(*targets) if name == "QUANTIZE" else "float32", x.shape)
+    )
+
+
+CASTABLE = "float32 float16 int8 int16 int32 int64 uint8 bool"
+
+
+@recipe("CAST", CASTABLE, 3, exact=True)
+def cast(g: Graph, name: str, dtype: str) -> Tensor:
+    target = g.dice.pick(*CASTABLE.split())
+    # C++ leaves a float outside the target's range undefined.
+    low = 0 if "uint8" in (dtype, target) else -100
+    x = g.feed(g.tensor(dtype, g.dice.shape(0)), None if dtype == "bool" else uniform(g, low, 100))
+    return g.apply(name, [x], g.tensor(target, x.shape))
+
+
+@recipe("BITCAST", "float32", 0.5, exact=True)
+def bitcast(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape())
+    return g.apply(name, [x], g.tensor("int32", x.shape))
+
+
+@recipe("BUCKETIZE", "float32 int32", 0.5, exact=True)
+def bucketize(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape())
+    boundaries = np.sort(g.dice.rng.normal(0, 2, g.dice.between(1, 6))).astype(np.float32)
+    return g.apply(
+        name, [x], g.tensor("int32", x.shape), options("Bucketize", boundaries=boundaries)
+    )
+
+
+@recipe("FAKE_QUANT", "float32", 0.5)
+def fake_quant(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape())
+    table = options(
+        "FakeQuant", min=g.dice.real(-3, 0), max=g.dice.real(0.5, 3), numBits=g.dice.between(2, 8)
+    )
+    return g.apply(name, [x], g.like(x), table)
+
+
+@recipe("FAKE_QUANT_PER_CHANNEL", "int8 uint8", 0.5)
+def fake_quant_per_channel(g: Graph, _: str, dtype: str) -> Tensor:
+    """The converter has no such operator: it emits QUANTIZE and DEQUANTIZE along the last axis."""
+    x = g.input("float32", (*g.dice.shape(1, 3), g.dice.between(2, 6)))
+    rng, channels = g.dice.rng, x.shape[-1]
+    zero_points = rng.integers(-60, 60, channels) + (128 if dtype == "uint8" else 0)
+    quant = Quant.of(rng.uniform(0.005, 0.03, channels), zero_points, x.rank - 1)
+    g.judging.peers = LITERT  # TFLM uses the first channel's scale for all.
+    return g.apply(
+        "DEQUANTIZE", [g.apply("QUANTIZE", [x], g.tensor(dtype, x.shape, quant))], g.like(x)
+    )

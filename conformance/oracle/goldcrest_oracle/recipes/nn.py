@@ -1,0 +1,156 @@
+"""Layers with weights or windows. The type `hybrid` is float32 with quantised weights."""
+
+import numpy as np
+
+from .. import layers
+from ..graph import Graph, options
+from ..layers import Storage, Window
+from ..tensor import Tensor
+from .elementwise import CLAMPS
+from .table import LITERT, QUANT, recipe
+
+LAYER_TYPES = f"float32 hybrid int8 int8 int8 {QUANT}"
+
+
+def window(g: Graph, extent: tuple[int, ...], *, dilates: bool = True) -> Window:
+    """A window that fits `extent` at least once."""
+    dice = g.dice
+
+    def each_axis(*choices: int) -> tuple[int, ...]:
+        return (
+            (dice.pick(*choices),) * len(extent)
+            if dice.chance(0.7)
+            else tuple(dice.pick(*choices) for _ in extent)
+        )
+
+    while True:
+        dilation = each_axis(1, 1, 1, 1, 2, 3) if dilates else each_axis(1)
+        drawn = Window(
+            each_axis(1, 1, 2, 3, 3, 3, 4, 5),
+            each_axis(1, 1, 1, 2, 2, 3),
+            dice.pick("SAME", "VALID"),
+            dilation,
+        )
+        if min(drawn.positions(extent)) > 0:
+            return drawn
+
+
+def image(g: Graph, dtype: str, channels: int) -> Tensor:
+    return g.input(dtype, (g.dice.batch(), g.dice.between(1, 10), g.dice.between(1, 10), channels))
+
+
+def storage(g: Graph, name: str, kind: str) -> tuple[str, Storage]:
+    """The input's type, and a way to store the constants that the right peer can run."""
+    dice = g.dice
+    if kind == "hybrid":
+        g.judging.peers = LITERT
+        return "float32", Storage("int8", per_channel=name == "DEPTHWISE_CONV_2D" or dice.chance())
+    # TFLM reads an int32 bias as int64 in the other 16x8 layers.
+    narrow_bias = kind == "int16" and name in ("CONV_2D", "FULLY_CONNECTED") and dice.chance(0.3)
+    narrow_weights = kind == "int8" and name != "TRANSPOSE_CONV" and dice.chance(0.1)
+    has_bias = kind == "uint8" or narrow_bias or dice.chance(0.85)
+    return kind, Storage("int4" * narrow_weights, "int32" * narrow_bias, has_bias, dice.chance(0.7))
+
+
+@recipe("CONV_2D", LAYER_TYPES, 20)
+def conv(g: Graph, name: str, kind: str) -> Tensor:
+    dtype, kept = storage(g, name, kind)
+    groups = g.dice.between(2, 3) if kind not in ("hybrid", "uint8") and g.dice.chance(0.1) else 1
+    x = image(g, dtype, g.dice.width() * groups)
+    return layers.conv(
+        g,
+        x,
+        g.dice.width() * groups,
+        window(g, x.shape[1:3]),
+        g.dice.pick(*CLAMPS),
+        groups=groups,
+        storage=kept,
+    )
+
+
+@recipe("DEPTHWISE_CONV_2D", LAYER_TYPES, 15)
+def depthwise(g: Graph, name: str, kind: str) -> Tensor:
+    dtype, kept = storage(g, name, kind)
+    x = image(g, dtype, g.dice.width())
+    return layers.depthwise(
+        g,
+        x,
+        window(g, x.shape[1:3]),
+        g.dice.pick(*CLAMPS),
+        multiplier=g.dice.pick(1, 1, 1, 2, 3, 8),
+        storage=kept,
+    )
+
+
+@recipe("FULLY_CONNECTED", LAYER_TYPES, 12)
+def dense(g: Graph, name: str, kind: str) -> Tensor:
+    dtype, kept = storage(g, name, kind)
+    x = g.input(dtype, g.dice.pick(g.dice.shape(2), (g.dice.batch(), g.dice.between(1, 150))))
+    asymmetric = kind == "hybrid" and g.dice.chance()
+    return layers.dense(
+        g,
+        x,
+        g.dice.width(),
+        g.dice.pick(*CLAMPS),
+        keep_rank=g.dice.chance(),
+        asymmetric=asymmetric,
+        storage=kept,
+    )
+
+
+@recipe("TRANSPOSE_CONV", f"float32 int8 {QUANT}", 5)
+def transpose_conv(g: Graph, name: str, kind: str) -> Tensor:
+    dtype, kept = storage(g, name, kind)
+    shape = (g.dice.batch(), g.dice.between(1, 10), g.dice.between(1, 10), g.dice.width())
+    slide = window(g, shape[1:3], dilates=False)
+    x = g.input(dtype, (shape[0], *slide.positions(shape[1:3]), g.dice.width()))
+    kernel, *bias = layers.parameters(g, x, (shape[3], *slide.size, x.shape[3]), 0, kept)
+    table = options("TransposeConv", **slide.fields(), **layers.fused(g.dice.pick(*CLAMPS)))
+    return g.apply(name, [g.constant(shape), kernel, x, *bias], g.activation(dtype, shape), table)
+
+
+@recipe("CONV_3D", "float32", 0.5)
+def conv_3d(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape(5, 5))
+    slide, channels = window(g, x.shape[1:4]), g.dice.between(1, 5)
+    constants = layers.parameters(g, x, (*slide.size, x.shape[4], channels), 4, layers.USUAL)
+    table = options(
+        "Conv3D",
+        strideD=slide.stride[0],
+        dilationDFactor=slide.dilation[0],
+        **slide.dilated_fields(),
+        **layers.fused(g.dice.pick(*CLAMPS)),
+    )
+    return g.apply(name, [x, *constants], layers.slid(g, x, slide, channels), table)
+
+
+@recipe("AVERAGE_POOL_2D MAX_POOL_2D", f"float32 int8 {QUANT}", 5)
+@recipe("L2_POOL_2D", "float32", 0.5)
+def pool(g: Graph, name: str, dtype: str) -> Tensor:
+    x = image(g, dtype, g.dice.width())
+    return layers.pool(g, name, x, window(g, x.shape[1:3], dilates=False), g.dice.pick(*CLAMPS))
+
+
+@recipe("BATCH_MATMUL", "float32 int8 int16", 4)
+def matmul(g: Graph, name: str, dtype: str) -> Tensor:
+    dice = g.dice
+    rows, depth, columns = dice.between(1, 6), dice.width(), dice.width()
+    batches = tuple(dice.between(1, 3) for _ in range(dice.between(0, 3)))
+    outer = [dice.pick(batches, dice.broadcastable(batches)) for _ in range(2)]
+    flip_left, flip_right = dice.chance(0.3), dice.chance(0.3)
+    left = g.input(dtype, (*outer[0], *((depth, rows) if flip_left else (rows, depth))))
+    right = g.operand(
+        g.activation(dtype, (*outer[1], *((columns, depth) if flip_right else (depth, columns))))
+    )
+    y = g.activation(dtype, (*np.broadcast_shapes(*outer), rows, columns), reach=8 * depth**0.5)
+    return g.apply(name, [left, right], y, options("BatchMatMul", adjX=flip_left, adjY=flip_right))
+
+
+@recipe("RESIZE_BILINEAR", f"float32 {QUANT}", 2)
+@recipe("RESIZE_NEAREST_NEIGHBOR", f"float32 {QUANT}", 2, exact=True)
+def resize(g: Graph, name: str, dtype: str) -> Tensor:
+    x = image(g, dtype, g.dice.between(1, 5))
+    size = (g.dice.between(1, 14), g.dice.between(1, 14))
+    grid = g.dice.pick({}, {"alignCorners": True}, {"halfPixelCenters": True})
+    y = g.like(x, (x.shape[0], *size, x.shape[3]))
+    return g.apply(name, [x, g.constant(size)], y, options(name.title().replace("_", ""), **grid))

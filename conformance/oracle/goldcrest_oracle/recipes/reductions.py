@@ -1,0 +1,95 @@
+"""Operators that combine elements along axes."""
+
+import numpy as np
+
+from .. import layers
+from ..case import Array
+from ..graph import Graph, options
+from ..schema import tflite
+from ..tensor import Tensor
+from .elementwise import uniform
+from .table import QUANT, recipe
+
+
+@recipe("MEAN", f"float32 int8 {QUANT}", 4)
+@recipe("SUM", "float32 int32 int8 int16", 2)
+@recipe("REDUCE_PROD", "float32")
+@recipe("REDUCE_MAX REDUCE_MIN", "float32 int32 int8 int16", exact=True)
+@recipe("REDUCE_ALL REDUCE_ANY", "bool", exact=True)
+def reduce(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape(), uniform(g, 0.9, 1.1) if name == "REDUCE_PROD" else None)
+    axes = [1, 2] if x.rank == 4 and g.dice.chance() else g.dice.axes(x.rank)
+    keep = g.dice.chance()
+    shape = x.blank().sum(tuple(axes), keepdims=keep).shape
+    rescales = name in ("MEAN", "SUM") and g.dice.chance(0.7)
+    y = g.activation(dtype, shape, 12 if name == "SUM" else 2) if rescales else g.like(x, shape)
+    written = [axis - x.rank * g.dice.chance(0.2) for axis in axes]
+    return g.apply(name, [x, g.constant(written)], y, options("Reducer", keepDims=keep))
+
+
+@recipe("ARG_MAX ARG_MIN", "float32 int32 int8", exact=True)
+def arg_extreme(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape())
+    axis, index = g.dice.axis(x.rank), g.dice.pick("int32", "int32", "int64")
+    table = options(
+        name.title().replace("_", ""), outputType=getattr(tflite.TensorType, index.upper())
+    )
+    return g.apply(name, [x, g.constant(axis)], g.tensor(index, x.blank().sum(axis).shape), table)
+
+
+@recipe("CUMSUM", "float32 int32 int8")
+def cumsum(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape())
+    axis, exclusive, reverse = g.dice.axis(x.rank), g.dice.chance(), g.dice.chance()
+
+    def running_sum(real: Array) -> Array:
+        sums = np.flip(np.flip(real, axis).cumsum(axis), axis) if reverse else real.cumsum(axis)
+        return sums - real if exclusive else sums
+
+    if x.quant:
+        g.judging.mathematics = running_sum  # TFLM mishandles zero points.
+    table = options("Cumsum", exclusive=exclusive, reverse=reverse)
+    return g.apply(name, [x, g.constant(axis)], g.activation(dtype, x.shape, reach=8), table)
+
+
+@recipe("TOPK_V2", "float32 int32 int8", exact=True)
+def top_k(g: Graph, name: str, dtype: str) -> list[Tensor]:
+    x = g.input(dtype, g.dice.shape())
+    shape = (*x.shape[:-1], g.dice.between(1, x.shape[-1]))
+    outputs = [g.like(x, shape), g.tensor("int32", shape)]
+    g.operator(name, [x, g.constant(shape[-1])], outputs)
+    return outputs
+
+
+@recipe("SOFTMAX", f"float32 int8 {QUANT}", 4)
+@recipe("LOG_SOFTMAX L2_NORMALIZATION", "float32 int8")
+def normalize(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.feed(g.activation(dtype, g.dice.shape(), g.dice.pick(1, 3, 10)))
+    return layers.bounded(g, name, x, beta=g.dice.pick(1.0, 1.0, g.dice.real(0.3, 2)))
+
+
+@recipe("LOCAL_RESPONSE_NORMALIZATION", "float32", 0.5)
+def local_response(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape(4, 4))
+    radius, (bias, alpha, beta) = g.dice.between(0, 4), g.dice.rng.uniform(0.2, 1.2, 3)
+    channels = np.arange(x.shape[3])
+    near = np.abs(channels[:, None] - channels) <= radius
+    g.judging.mathematics = lambda real: real / (bias + alpha * (real**2 @ near)) ** beta
+    table = options("LocalResponseNormalization", radius=radius, bias=bias, alpha=alpha, beta=beta)
+    return g.apply(name, [x], g.like(x), table)
+
+
+@recipe(
+    "SEGMENT_SUM UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN",
+    "float32",
+    0.5,
+)
+def segments(g: Graph, name: str, dtype: str) -> Tensor:
+    x = g.input(dtype, g.dice.shape(1, 4))
+    count = g.dice.between(1, x.shape[0])
+    # No segment is empty: its extreme would be the largest float, and so would the tolerance.
+    ids = np.arange(x.shape[0]) % count
+    rest = (
+        [np.sort(ids)] if name == "SEGMENT_SUM" else [g.dice.rng.permutation(ids), np.array(count)]
+    )
+    return g.apply(name, [x, *map(g.constant, rest)], g.like(x, (count, *x.shape[1:])))
