@@ -1,3 +1,68 @@
-//! The project's own commands.
+//! The project's own commands. docs/testing.md describes them.
 
-fn main() {}
+mod boards;
+mod conform;
+mod emulator;
+mod firmware;
+mod guards;
+mod jobs;
+mod parallel;
+mod paths;
+mod process;
+mod setup;
+mod tensor;
+mod twins;
+mod watchdog;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Sets up, tests and measures goldcrest.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run conformance cases on the host or on an emulated board
+    Conform(conform::Args),
+    /// Compare each fast kernel with its plain twin on an emulated board
+    Twins(twins::Args),
+    /// Show that an emulated board catches unaligned and out-of-bounds accesses
+    Guards(guards::Args),
+    /// Be the host's worker for `conform`
+    #[command(hide = true)]
+    Serve,
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Conform(args) => conform::run(&args),
+        Task::Twins(args) => twins::run(&args),
+        Task::Guards(args) => guards::run(&args),
+        Task::Serve => jobs::host::serve(),
+    };
+    match result {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(error) if error.is::<SomeFailed>() => {}
+        Err(error) => eprintln!("error: {error:#}"),
+    }
+    ExitCode::FAILURE
+}
+
+/// Checks failed, and the tally has said so.
+#[derive(Debug)]
+struct SomeFailed;
+
+impl std::fmt::Display for SomeFailed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("some checks failed")
+    }
+}
+
+/// Prints how many checks passed, and fails unless all did.
+fn tally(passes: impl Iterator<Item = bool>) -> Result<()> {
+    let (passed, failed): (Vec<_>, Vec<_>) = passes.partition(|&passed| passed);
+    println!("{} passed, {} failed", passed.len(), failed.len());
+    anyhow::ensure!(failed.is_empty(), SomeFailed);
+    Ok(())
+}

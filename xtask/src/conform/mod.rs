@@ -1,0 +1,91 @@
+//! `cargo xtask conform`: runs conformance cases on the host or on an emulated board.
+
+pub mod case;
+pub mod compare;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::boards::Board;
+use crate::jobs::{Outcome, Worker};
+use case::{Case, Expected, Files};
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// An emulated board to run on, instead of the host
+    #[arg(long, value_name = "NAME", value_parser = Board::named)]
+    pub board: Option<&'static Board>,
+    /// Only the cases whose path holds this text; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    pub only: Vec<String>,
+    /// List the cases that pass too, with the message of each refusal
+    #[arg(long, short)]
+    pub verbose: bool,
+    /// Folders to search for cases and for archives of cases
+    #[arg(required = true, value_name = "DIR")]
+    pub dirs: Vec<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    check(&load(&args.dirs, &args.only)?, args)
+}
+
+/// The cases under `dirs`. If `only` has any texts, a case's path must hold one of them.
+pub fn load(dirs: &[PathBuf], only: &[String]) -> Result<Vec<Case>> {
+    let mut cases = Vec::new();
+    for dir in dirs {
+        let files = Files::read(dir)?;
+        ensure!(files.folders().next().is_some(), "{} holds no case.json", dir.display());
+        for folder in files.folders() {
+            let name = folder.to_string_lossy();
+            if only.is_empty() || only.iter().any(|text| name.contains(text)) {
+                cases.push(files.case(folder).with_context(|| format!("cannot read {name}"))?);
+            }
+        }
+    }
+    ensure!(!cases.is_empty(), "no case matches {only:?}");
+    Ok(cases)
+}
+
+/// Runs `cases` as `args` say, lists the failures, and fails if there are any.
+pub fn check(cases: &[Case], args: &Args) -> Result<()> {
+    let jobs: Vec<_> = cases.iter().map(|case| &case.job).collect();
+    let workers = Worker::all_for(args.board)?;
+    let mut verdicts: Vec<Result<String>> = cases.iter().map(|_| Ok(String::new())).collect();
+    for worker in &workers {
+        for ((case, outcome), verdict) in cases.iter().zip(worker.run(&jobs)?).zip(&mut verdicts) {
+            if verdict.is_ok() {
+                *verdict = judge(&case.expected, outcome);
+                if let (Err(error), [_, _, ..]) = (&verdict, &workers[..]) {
+                    *verdict = Err(anyhow::anyhow!("on {worker}: {error:#}"));
+                }
+            }
+        }
+    }
+    for (case, verdict) in cases.iter().zip(&verdicts) {
+        match verdict {
+            Err(error) => println!("FAIL {}: {error:#}", case.path.display()),
+            Ok(note) if args.verbose => println!("ok   {}{note}", case.path.display()),
+            Ok(_) => {}
+        }
+    }
+    crate::tally(verdicts.iter().map(Result::is_ok))
+}
+
+/// Returns a note on a case that passes.
+fn judge(expected: &Expected, outcome: Outcome) -> Result<String> {
+    match (expected, outcome) {
+        (_, Outcome::Failed(reason)) => bail!(reason),
+        (Expected::Refusal(_), Outcome::Refused(reason)) => Ok(format!(": {reason}")),
+        (Expected::Refusal(fault), Outcome::Outputs(_)) => bail!("it loads, although {fault}"),
+        (Expected::Outputs(..), Outcome::Refused(reason)) => bail!("refused: {reason}"),
+        (Expected::Outputs(want, tolerance), Outcome::Outputs(got)) => {
+            ensure!(got.len() == want.len(), "{} outputs in all, not {}", got.len(), want.len());
+            for (got, (label, want)) in got.iter().zip(want) {
+                compare::compare(got, want, *tolerance).with_context(|| label.clone())?;
+            }
+            Ok(String::new())
+        }
+    }
+}

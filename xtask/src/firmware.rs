@@ -1,0 +1,111 @@
+//! Building firmware.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use object::read::elf::{ElfFile32, ProgramHeader};
+use object::{LittleEndian, Object, ObjectSection, SectionKind};
+
+use crate::boards::Board;
+use crate::process::{CommandExt, cargo};
+use crate::{paths, setup};
+
+/// One of the programs in boards/programs, and how to build it.
+pub struct Program {
+    /// The name of the image.
+    pub name: String,
+    /// Features of `goldcrest-programs`, which choose the program.
+    pub features: Vec<&'static str>,
+    /// The cargo profile.
+    pub profile: &'static str,
+    /// Variables that the program reads while it is compiled.
+    pub env: Vec<(&'static str, OsString)>,
+}
+
+impl Program {
+    /// A program with overflow checks and debug assertions, which is quick to build again.
+    pub fn test(feature: &'static str) -> Self {
+        Self { profile: "dev", ..Self::release(feature) }
+    }
+
+    /// A program built as a product would be.
+    pub fn release(feature: &'static str) -> Self {
+        Self { name: feature.into(), features: vec![feature], profile: "release", env: Vec::new() }
+    }
+
+    /// `cargo <action>` for this program on `board`, with the target's `core` set up.
+    pub fn cargo(&self, action: &str, board: &Board) -> Result<Command> {
+        let mut flags: Vec<_> = board.cpu.iter().map(|cpu| format!("-Ctarget-cpu={cpu}")).collect();
+        flags.extend(setup::sysroot(board.target)?.map(|d| format!("--sysroot={}", d.display())));
+        let features = self.features.iter().map(|name| format!("goldcrest-programs/{name}"));
+        let features: Vec<_> = features.chain(board.features.iter().map(|&f| f.into())).collect();
+        let mut command = cargo();
+        command
+            .current_dir(paths::root().join(board.folder))
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+            .env("DEFMT_LOG", "info")
+            .envs(self.env.iter().cloned())
+            .args([action, "--quiet", "--target", board.target, "--profile", self.profile])
+            .args(["--features", &features.join(",")])
+            .arg("--target-dir")
+            .arg(paths::root().join("target/boards"));
+        Ok(command)
+    }
+}
+
+/// A linked image.
+#[derive(Clone)]
+pub struct Firmware {
+    pub board: &'static Board,
+    pub elf: PathBuf,
+}
+
+/// The memory that an image takes before it runs.
+pub struct Sizes {
+    /// Code, constants and the first values of variables.
+    pub flash: u64,
+    /// Static variables.
+    pub ram: u64,
+}
+
+impl Firmware {
+    /// The folder of `board`'s images and of the files that go into them.
+    pub fn folder(board: &Board) -> Result<PathBuf> {
+        let dir = paths::root().join("target/firmware").join(board.name);
+        fs::create_dir_all(&dir)?;
+        Ok(dir)
+    }
+
+    pub fn build(board: &'static Board, program: &Program) -> Result<Self> {
+        let elf = Self::folder(board)?.join(format!("{}.elf", program.name));
+        // Cargo links every program to one path, so nobody may build before we have our copy.
+        let lock = File::create(paths::root().join("target/firmware/lock"))?;
+        lock.lock()?;
+        eprintln!("Building {} for {}", program.name, board.name);
+        let mut build = program.cargo("build", board)?;
+        let messages = build.arg("--message-format=json-render-diagnostics").read()?;
+        let linked = messages.lines().rev().find_map(|line| {
+            let message: serde_json::Value = serde_json::from_str(line).ok()?;
+            Some(message["executable"].as_str()?.to_owned())
+        });
+        fs::copy(linked.context("cargo linked no firmware")?, &elf)?;
+        Ok(Self { board, elf })
+    }
+
+    pub fn sizes(&self) -> Result<Sizes> {
+        let bytes = fs::read(&self.elf)?;
+        let elf = ElfFile32::<LittleEndian>::parse(&*bytes)?;
+        let loaded = elf.elf_program_headers().iter().filter_map(|segment| {
+            (segment.p_type(LittleEndian) == object::elf::PT_LOAD)
+                .then(|| u64::from(segment.p_filesz(LittleEndian)))
+        });
+        let variables = elf.sections().filter(|section| {
+            matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
+                && section.name() != Ok(".stack")
+        });
+        Ok(Sizes { flash: loaded.sum(), ram: variables.map(|section| section.size()).sum() })
+    }
+}

@@ -1,0 +1,66 @@
+//! Our end of the streams that `goldcrest_jobs::wire` describes.
+
+use std::mem::take;
+
+use bytemuck::Contiguous;
+use goldcrest_jobs::wire::{Header, Reply, Request};
+
+use super::{Job, Outcome};
+use crate::tensor::Tensor;
+
+pub fn encode(jobs: &[&Job]) -> Vec<u8> {
+    let mut stream = Vec::new();
+    let mut push = |request: Request, payload: &[u8]| {
+        let header = Header { kind: request.into_integer(), len: payload.len() as u32 };
+        stream.extend_from_slice(bytemuck::bytes_of(&header));
+        stream.extend_from_slice(payload);
+    };
+    for job in jobs {
+        push(Request::Model, &job.model);
+        for session in &job.sessions {
+            if let Some(key) = &session.signature {
+                push(Request::Signature, key.as_bytes());
+            }
+            for inputs in &session.runs {
+                inputs.iter().for_each(|input| push(Request::Input, input));
+                push(Request::Run, &[]);
+            }
+        }
+        push(Request::End, &[]);
+    }
+    stream
+}
+
+/// The outcomes of the jobs that were finished. A crash can cut the stream anywhere.
+pub fn decode(mut stream: &[u8]) -> Vec<Outcome> {
+    let (mut outcomes, mut outputs) = (Vec::new(), Vec::new());
+    let (mut text, mut shape) = (String::new(), Vec::new());
+    while let Some((reply, payload)) = next_record(&mut stream) {
+        let outcome = match reply {
+            Reply::Text => {
+                text += &String::from_utf8_lossy(payload);
+                continue;
+            }
+            Reply::Shape => {
+                shape = bytemuck::pod_collect_to_vec(payload);
+                continue;
+            }
+            Reply::Output => {
+                let (dtype, shape) = (take(&mut text), take(&mut shape));
+                outputs.push(Tensor { dtype, shape, bytes: payload.into() });
+                continue;
+            }
+            Reply::Refused => Outcome::Refused(take(&mut text)),
+            Reply::Failed => Outcome::Failed(take(&mut text)),
+            Reply::Done => Outcome::Outputs(take(&mut outputs)),
+        };
+        outputs.clear();
+        outcomes.push(outcome);
+    }
+    outcomes
+}
+
+fn next_record<'a>(stream: &mut &'a [u8]) -> Option<(Reply, &'a [u8])> {
+    let header: Header = bytemuck::pod_read_unaligned(stream.split_off(..size_of::<Header>())?);
+    Some((Reply::from_integer(header.kind)?, stream.split_off(..header.len as usize)?))
+}

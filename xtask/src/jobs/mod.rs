@@ -1,0 +1,108 @@
+//! Hands models to a worker in another process: xtask itself, or firmware in an emulator. A
+//! worker that crashes or hangs fails one job, and a new one takes the rest.
+
+mod codec;
+pub mod host;
+
+use std::ffi::CStr;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+use std::{fmt, fs};
+
+use anyhow::Result;
+use goldcrest_jobs::wire::{REPLIES, REQUESTS};
+
+use crate::boards::Board;
+use crate::emulator::Emulator;
+use crate::firmware::{Firmware, Program};
+use crate::tensor::Tensor;
+use crate::{parallel, watchdog};
+
+/// A model and what to do with it.
+pub struct Job {
+    pub model: Vec<u8>,
+    pub sessions: Vec<Session>,
+}
+
+/// Consecutive runs from reset state.
+pub struct Session {
+    pub signature: Option<String>,
+    /// The bytes of each input of each run.
+    pub runs: Vec<Vec<Vec<u8>>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    /// Every output of every run, in order.
+    Outputs(Vec<Tensor>),
+    /// The model did not load.
+    Refused(String),
+    /// A run returned an error, or the worker crashed or hung.
+    Failed(String),
+}
+
+pub enum Worker {
+    Host,
+    Emulated(Box<Emulator>),
+}
+
+impl Worker {
+    /// The host, or every form of `board`'s core.
+    pub fn all_for(board: Option<&'static Board>) -> Result<Vec<Self>> {
+        let Some(board) = board else { return Ok(vec![Self::Host]) };
+        let firmware = Firmware::build(board, &Program::test("conform"))?;
+        let emulators = Emulator::for_tests(&firmware)?;
+        Ok(emulators.into_iter().map(|emulator| Self::Emulated(emulator.into())).collect())
+    }
+
+    /// The outcome of each job.
+    pub fn run(&self, jobs: &[&Job]) -> Result<Vec<Outcome>> {
+        // Few enough that starting again after a crash is cheap, and that cores share the work.
+        const BATCH: usize = 128;
+        let batches: Vec<_> = jobs.chunks(BATCH).collect();
+        let outcomes = parallel::map(&batches, |batch| {
+            let mut outcomes = Vec::new();
+            while outcomes.len() < batch.len() {
+                outcomes.extend(self.run_until_crash(&batch[outcomes.len()..])?);
+            }
+            Ok(outcomes)
+        })?;
+        Ok(outcomes.into_iter().flatten().collect())
+    }
+
+    fn run_until_crash(&self, jobs: &[&Job]) -> Result<Vec<Outcome>> {
+        let dir = tempfile::tempdir()?;
+        let replies = dir.path().join(file_name(REPLIES));
+        fs::write(dir.path().join(file_name(REQUESTS)), codec::encode(jobs))?;
+        let report = match self {
+            Self::Host => {
+                let mut command = Command::new(std::env::current_exe()?);
+                command.arg("serve").env("RUST_BACKTRACE", "0");
+                watchdog::run(&mut command, dir.path(), Duration::from_secs(60))?.complaint(&[])
+            }
+            Self::Emulated(emulator) => emulator.run(dir.path(), &[])?.complaint(),
+        };
+        let Ok(replies) = fs::read(replies) else {
+            anyhow::bail!("{self} did not start: {report}")
+        };
+        let mut outcomes = codec::decode(&replies);
+        if outcomes.len() < jobs.len() {
+            outcomes.push(Outcome::Failed(report));
+        }
+        Ok(outcomes)
+    }
+}
+
+impl fmt::Display for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host => f.write_str("the host"),
+            Self::Emulated(emulator) => emulator.fmt(f),
+        }
+    }
+}
+
+fn file_name(name: &CStr) -> &Path {
+    name.to_str().expect("the name is ASCII").as_ref()
+}
