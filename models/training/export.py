@@ -1,4 +1,4 @@
-"""What the training scripts share: repeatable set-up, conversion, scoring and the model's folder."""
+"""What the training scripts share: set-up, conversion, scoring and the model's folder."""
 
 from pathlib import Path
 

@@ -1,11 +1,13 @@
 """Checks stored expectations against the peer that each case names."""
 
 import json
+import tarfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 
 from .case import Case, read_arrays
 from .isolate import isolated
@@ -36,10 +38,14 @@ def check_one(folder: Path) -> tuple[str, str]:
 
 
 def check(roots: list[Path], jobs: int | None) -> Counter[str]:
-    """Prints each case under `roots` that its oracle does not reproduce."""
-    folders = sorted(notes.parent for root in roots for notes in root.rglob("case.json"))
+    """Prints each case under `roots`, loose or packed, that its oracle does not reproduce."""
     tally: Counter[str] = Counter()
-    with ProcessPoolExecutor(jobs) as pool:
+    with TemporaryDirectory() as unpacked, ProcessPoolExecutor(jobs) as pool:
+        for archive in (path for root in roots for path in root.rglob("*.tar.gz")):
+            with tarfile.open(archive) as pack:
+                pack.extractall(mkdtemp(prefix=f"{archive.name}.", dir=unpacked), filter="data")
+        searched = [*roots, Path(unpacked)]
+        folders = sorted(notes.parent for root in searched for notes in root.rglob("case.json"))
         for outcome, fault in pool.map(check_one, folders, chunksize=8):
             tally[outcome] += 1
             if fault:

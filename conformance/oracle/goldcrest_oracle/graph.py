@@ -165,7 +165,7 @@ class Graph:
         outputs: Sequence[Tensor],
         table: Any = None,
     ) -> Any:
-        """Appends an operator and returns its record. A name that is no builtin's is a custom one."""
+        """Appends an operator and returns its record. An unknown name is a custom operator's."""
         builtin = getattr(tflite.BuiltinOperator, name, tflite.BuiltinOperator.CUSTOM)
         code = tflite.OperatorCodeT()
         code.builtinCode, code.deprecatedBuiltinCode = builtin, min(builtin, 127)

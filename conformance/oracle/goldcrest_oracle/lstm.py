@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from .graph import Graph, options
 from .layers import bias, fused, store, weights
 from .tensor import Quant, Tensor

@@ -27,8 +27,10 @@ from .tensor import Quant, Tensor
 Build = Callable[[Graph], Result]
 
 RANK_6 = {
-    "int8": "ADD MUL MAXIMUM MEAN REDUCE_MAX TRANSPOSE CONCATENATION TILE BROADCAST_TO SOFTMAX FULLY_CONNECTED PAD STRIDED_SLICE",
-    "float32": "SUB LESS SELECT_V2 SUM ARG_MAX CUMSUM SLICE REVERSE_V2 SPLIT UNPACK DYNAMIC_UPDATE_SLICE",
+    "int8": "ADD MUL MAXIMUM MEAN REDUCE_MAX TRANSPOSE CONCATENATION TILE "
+    "BROADCAST_TO SOFTMAX FULLY_CONNECTED PAD STRIDED_SLICE",
+    "float32": "SUB LESS SELECT_V2 SUM ARG_MAX CUMSUM SLICE "
+    "REVERSE_V2 SPLIT UNPACK DYNAMIC_UPDATE_SLICE",
 }
 
 
@@ -67,9 +69,11 @@ def fused_tanh(layer: str, dtype: str, g: Graph) -> Tensor:
 
 
 def fake_quant_weights(g: Graph) -> Tensor:
-    """A float convolution whose weights went through per-channel fake quantisation."""
+    """Per-channel fake quantisation of weights, which the converter leaves unfolded."""
     x = g.input("float32", (1, 5, 6, 3))
-    stored = layers.weights(g, "int8", (4, 3, 3, 3), 27, axis=0)
+    real = layers.weights(g, "float32", (4, 3, 3, 3), 27)
+    quant = Quant.of([0.002, 0.003, 0.004, 0.0015], [128, 100, 140, 128])
+    stored = g.apply("QUANTIZE", [real], g.tensor("uint8", real.shape, quant))
     kernel = g.apply("DEQUANTIZE", [stored], g.tensor("float32", stored.shape))
     window = Window((3, 3))
     g.judging.peers = ("litert",)  # TFLM uses the first channel's scale for all.

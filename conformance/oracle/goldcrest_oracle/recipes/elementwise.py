@@ -228,7 +228,7 @@ def fake_quant(g: Graph, name: str, dtype: str) -> Tensor:
 
 @recipe("FAKE_QUANT_PER_CHANNEL", "int8 uint8", 0.5)
 def fake_quant_per_channel(g: Graph, _: str, dtype: str) -> Tensor:
-    """The converter has no such operator: it emits QUANTIZE and DEQUANTIZE along the last axis."""
+    """There is no such builtin: the converter emits QUANTIZE and DEQUANTIZE along an axis."""
     x = g.input("float32", (*g.dice.shape(1, 3), g.dice.between(2, 6)))
     rng, channels = g.dice.rng, x.shape[-1]
     zero_points = rng.integers(-60, 60, channels) + (128 if dtype == "uint8" else 0)

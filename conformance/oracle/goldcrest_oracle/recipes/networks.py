@@ -122,6 +122,34 @@ def stacked_lstm(g: Graph, _: str, dtype: str) -> Tensor:
     return layers.dense(g, layers.last_frame(g, x) if g.dice.chance(0.7) else x, g.dice.width())
 
 
+@recipe("RESOURCE_VARIABLE", "float32 int8 int16", 2)
+def streaming_conv(g: Graph, _: str, dtype: str) -> Tensor:
+    """A convolution over the latest frames, which a variable keeps from run to run."""
+    judge_as_network(g, dtype)
+    frames, history, channels = g.dice.between(1, 3), g.dice.between(1, 4), g.dice.width()
+    x = g.input(dtype, (1, frames, 1, channels))
+    kept = (1, history, 1, channels)
+
+    def handle(graph: Graph) -> Tensor:
+        table = options("VarHandle", container="", sharedName="history")
+        return graph.apply("VAR_HANDLE", [], graph.tensor("resource", ()), table)
+
+    once = g.subgraph()
+    initial = once.like(x, kept)
+    once.operator("ASSIGN_VARIABLE", [handle(once), once.fill(initial, once.sample(initial))], [])
+    once.finish([])
+    g.operator("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=once.index))
+    variable = handle(g)
+    parts = [g.apply("READ_VARIABLE", [variable], g.like(x, kept)), x]
+    joined = g.like(x, (1, history + frames, 1, channels))
+    g.apply("CONCATENATION", parts, joined, options("Concatenation", axis=1))
+    latest = g.apply(
+        "SLICE", [joined, g.constant((0, frames, 0, 0)), g.constant(kept)], g.like(x, kept)
+    )
+    g.operator("ASSIGN_VARIABLE", [variable, latest], [])
+    return layers.conv(g, joined, g.dice.width(), layers.Window((history + 1, 1), padding="VALID"))
+
+
 @recipe("IF WHILE STABLEHLO_COMPOSITE", "float32")
 def control_flow(g: Graph, name: str, dtype: str) -> Tensor:
     judge_as_network(g, dtype)

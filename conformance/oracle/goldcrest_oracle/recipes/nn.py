@@ -1,6 +1,7 @@
 """Layers with weights or windows. The type `hybrid` is float32 with quantised weights."""
 
 import numpy as np
+from flatbuffers import flexbuffers
 
 from .. import layers
 from ..graph import Graph, options
@@ -154,3 +155,28 @@ def resize(g: Graph, name: str, dtype: str) -> Tensor:
     grid = g.dice.pick({}, {"alignCorners": True}, {"halfPixelCenters": True})
     y = g.like(x, (x.shape[0], *size, x.shape[3]))
     return g.apply(name, [x, g.constant(size)], y, options(name.title().replace("_", ""), **grid))
+
+
+@recipe("TFLite_Detection_PostProcess", "float32")
+def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
+    """Boxes are many and small, so that every slot is filled: the peers leave the rest unset."""
+    dice, rng = g.dice, g.dice.rng
+    boxes, classes, slots = dice.between(30, 60), dice.between(1, 4), dice.between(1, 6)
+    anchors = np.hstack([rng.uniform(0, 1, (boxes, 2)), rng.uniform(0.1, 0.4, (boxes, 2))])
+    inputs = [
+        g.input(dtype, (1, boxes, 4)),
+        g.input(dtype, (1, boxes, classes + dice.chance()), lambda shape: rng.uniform(0, 1, shape)),
+        g.constant(anchors, dtype),
+    ]
+    outputs = [g.tensor(dtype, shape) for shape in ((1, slots, 4), (1, slots), (1, slots), (1,))]
+    settings = {
+        "max_detections": slots,
+        "max_classes_per_detection": 1,
+        "detections_per_class": slots,
+        "use_regular_nms": dice.chance(),
+        "nms_score_threshold": dice.real(0, 0.3),
+        "nms_iou_threshold": dice.real(0.2, 0.7),
+        "num_classes": classes,
+    } | {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
+    g.operator(name, inputs, outputs).customOptions = list(flexbuffers.Dumps(settings))
+    return outputs

@@ -75,7 +75,7 @@ def full_lstm(g: Graph, name: str, kind: str) -> Tensor:
     return lstm.lstm(g, x, random_cell(g, kind), time_major=time_major)
 
 
-@recipe("LSTM_8X8", "int8", exact=True)
+@recipe("LSTM_8X8", "int8")
 def narrow_lstm(g: Graph, _: str, dtype: str) -> Tensor:
     """The 8x8→8 form, which always has CIFG, layer norm and a projection."""
     cell = Cell(
@@ -99,7 +99,8 @@ def narrow_lstm(g: Graph, _: str, dtype: str) -> Tensor:
     return y
 
 
-@recipe("LSTM_BASIC", "float32 uint8")
+@recipe("LSTM_BASIC", "float32")
+@recipe("LSTM_BASIC", "uint8", exact=True)
 def basic_lstm(g: Graph, _: str, dtype: str) -> list[Tensor]:
     batch, depth, units = g.dice.batch(), g.dice.width(), g.dice.width()
     quantized = dtype == "uint8"

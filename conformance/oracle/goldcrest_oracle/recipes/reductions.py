@@ -80,7 +80,7 @@ def local_response(g: Graph, name: str, dtype: str) -> Tensor:
 
 
 @recipe(
-    "SEGMENT_SUM UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN",
+    "SEGMENT_SUM " + " ".join(f"UNSORTED_SEGMENT_{how}" for how in ("SUM", "PROD", "MAX", "MIN")),
     "float32",
     0.5,
 )
