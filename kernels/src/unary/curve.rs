@@ -137,7 +137,7 @@ impl Curve for RealCurve {
 mod tests {
     use super::*;
 
-    const UNIT: Affine = Affine { scale: 1.0, zero_point: 0 };
+    const UNIT: Affine = Affine::IDENTITY;
 
     #[test]
     fn a_steep_ramp_saturates() {

@@ -55,8 +55,8 @@ pub fn dequantize<I: Integer>(mut data: InOut<I, f32>, affine: Affine) {
 pub struct Channels<'a> {
     /// The scales.
     pub scales: &'a [f32],
-    /// The zero points, as little-endian `i64`s. Missing ones are zero.
-    pub zero_points: &'a [[u8; 8]],
+    /// The zero points, as the halves of `i64`s. Missing ones equal the first, or zero.
+    pub zero_points: &'a [[i32; 2]],
     /// The number of consecutive elements that share a channel.
     pub run: usize,
 }
@@ -65,8 +65,12 @@ impl Channels<'_> {
     /// The quantisation of each element in turn, without end unless there are no channels.
     fn by_element(self) -> impl Iterator<Item = Affine> {
         self.scales.iter().enumerate().cycle().flat_map(move |(channel, &scale)| {
-            let zero_point = self.zero_points.get(channel).map_or(0, |&z| i64::from_le_bytes(z));
-            core::iter::repeat_n(Affine { scale, zero_point: zero_point as i32 }, self.run.max(1))
+            let zero_point = self
+                .zero_points
+                .get(channel)
+                .or(self.zero_points.first())
+                .map_or(0, |[low, _]| *low);
+            core::iter::repeat_n(Affine { scale, zero_point }, self.run.max(1))
         })
     }
 }
@@ -148,7 +152,7 @@ mod tests {
 
     #[test]
     fn nibbles_by_channel_saturate_and_come_back() {
-        let zero_points = [0, 8].map(i64::to_le_bytes);
+        let zero_points = [[0, 0], [8, 0]];
         let channels = Channels { scales: &[1.0, 0.5], zero_points: &zero_points, run: 2 };
         let (mut packed, mut reals) = ([0; 3], [0.0; 6]);
         let input = [3.0, -1.0, -1.0, 9.0, 20.0, 1.4];

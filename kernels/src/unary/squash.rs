@@ -9,15 +9,20 @@ use crate::fixed::{Multiplier, rounding_shift_right};
 use crate::recurrent::squash::table;
 
 /// Which of the two functions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Squash {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Squash(u32);
+
+impl Squash {
     /// `1 / (1 + e^-x)`.
-    Logistic,
+    pub const LOGISTIC: Self = Self(0);
     /// The hyperbolic tangent.
-    Tanh,
+    pub const TANH: Self = Self(1);
 }
 
 /// Either function on 8 bits, by a 32-bit series.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
 pub struct Squash8 {
     function: Squash,
     input_zero: i32,
@@ -49,17 +54,15 @@ impl Squash8 {
         let twice_logistic =
             |x: i32, integer_bits| twice_reciprocal(exp_of_negative(-x, integer_bits));
         match (self.function, x) {
-            (Squash::Logistic, Some(0)) => 1 << 30,
-            (Squash::Logistic, Some(x)) => {
+            (Squash::LOGISTIC, Some(0)) => 1 << 30,
+            (Squash::LOGISTIC, Some(x)) => {
                 with_sign(twice_logistic(x, 4).saturating_mul(2), i32::MAX)
             }
-            (Squash::Logistic, None) => with_sign(i32::MAX, i32::MAX),
-            (Squash::Tanh, Some(0)) => 0,
+            (Squash::LOGISTIC, None) => with_sign(i32::MAX, i32::MAX),
+            (_, Some(0)) => 0,
             // tanh x = 2 logistic(2x) - 1, and reading Q4.27 as Q5.26 doubles it.
-            (Squash::Tanh, Some(x)) => {
-                with_sign((twice_logistic(x, 5) - (1 << 29)).saturating_mul(4), 0)
-            }
-            (Squash::Tanh, None) => with_sign(i32::MAX, 0),
+            (_, Some(x)) => with_sign((twice_logistic(x, 5) - (1 << 29)).saturating_mul(4), 0),
+            (_, None) => with_sign(i32::MAX, 0),
         }
     }
 }
@@ -95,7 +98,7 @@ impl Squash16 {
         if is_nearly(1.0 / 4096.0) {
             return Self { factor: 3, shift: 0 };
         }
-        if function == Squash::Tanh && is_nearly(1.0 / 2048.0) {
+        if function == Squash::TANH && is_nearly(1.0 / 2048.0) {
             return Self { factor: 6, shift: 0 };
         }
         // The factor is truncated after the fewest doublings that take it past 16383.5.
@@ -132,8 +135,8 @@ mod tests {
 
     #[test]
     fn bytes_follow_the_true_curves_in_any_quantisation() {
-        for function in [Squash::Logistic, Squash::Tanh] {
-            let real = if function == Squash::Tanh { math::tanh } else { math::logistic };
+        for function in [Squash::LOGISTIC, Squash::TANH] {
+            let real = if function == Squash::TANH { math::tanh } else { math::logistic };
             for scale in [1e-30, 1e-9, 0.003, 0.05, 0.4, 9.0, 1e30] {
                 for (step, zero_point) in [(1.0 / 256.0, -128), (1.0 / 128.0, 0), (0.013, -7)] {
                     let input = Affine { scale, zero_point: 11 };
@@ -152,7 +155,7 @@ mod tests {
     #[test]
     fn int16_follows_the_true_curve_at_any_scale() {
         for scale in [1e-30, 1e-12, 1e-7, 1.0 / 2048.0, 3e-4, 2.0, 50.0, 1e30] {
-            let squash = Squash16::new(Squash::Tanh, scale);
+            let squash = Squash16::new(Squash::TANH, scale);
             for x in (i16::MIN..=i16::MAX).step_by(64) {
                 let exact = math::tanh(scale * f32::from(x)) * 32768.0;
                 assert!((f32::from(squash.tanh(x)) - exact).abs() < 4.0, "{scale} at {x}");

@@ -11,17 +11,17 @@ use crate::in_out::InOut;
 pub struct ByteTable([u8; 256]);
 
 impl ByteTable {
-    /// Tabulates `curve`, from and to bytes that are either signed or not.
-    pub fn fill(&mut self, curve: &dyn Curve, signed_input: bool, signed_output: bool) {
-        for (byte, entry) in (0..=u8::MAX).zip(&mut self.0) {
-            let y = curve.at(if signed_input { (byte as i8).into() } else { byte.into() });
-            *entry = if signed_output { i8::saturate(y) as u8 } else { u8::saturate(y) };
-        }
+    /// Makes this the table that changes nothing.
+    pub fn reset(&mut self) {
+        (0..=u8::MAX).zip(&mut self.0).for_each(|(byte, entry)| *entry = byte);
     }
 
-    /// Makes this the table of itself followed by `next`.
-    pub fn append(&mut self, next: &Self) {
-        self.0.iter_mut().for_each(|entry| *entry = next.0[usize::from(*entry)]);
+    /// Follows what the table does with `curve`, from and to bytes that are either signed or not.
+    pub fn append(&mut self, curve: &dyn Curve, signed_input: bool, signed_output: bool) {
+        for entry in &mut self.0 {
+            let y = curve.at(if signed_input { (*entry as i8).into() } else { (*entry).into() });
+            *entry = if signed_output { i8::saturate(y) as u8 } else { u8::saturate(y) };
+        }
     }
 
     /// Looks each element up.
@@ -84,18 +84,14 @@ mod tests {
     use super::*;
     use crate::unary::Ramp;
 
-    fn requantizing(scale: f32, zero_point: i32, signed: [bool; 2]) -> ByteTable {
-        let ramp =
-            Ramp::requantize(Affine { scale, zero_point: 0 }, Affine { scale: 1.0, zero_point });
-        let mut table = ByteTable::zeroed();
-        table.fill(&ramp, signed[0], signed[1]);
-        table
-    }
-
     #[test]
     fn chained_tables_are_right_in_place_at_every_length() {
-        let mut table = requantizing(2.0, 128, [true, false]);
-        table.append(&requantizing(1.0, -100, [false, true]));
+        let ramp =
+            |scale, zero_point| Ramp::requantize(Affine::IDENTITY, Affine { scale, zero_point });
+        let mut table = ByteTable::zeroed();
+        table.reset();
+        table.append(&ramp(0.5, 128), true, false);
+        table.append(&ramp(1.0, -100), false, true);
         for len in 0..20 {
             let before: [i8; 20] = core::array::from_fn(|i| (i as i32 * 13 - 128) as i8);
             let mut bytes = before.map(|x| x as u8);

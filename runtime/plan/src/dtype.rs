@@ -54,7 +54,9 @@ impl DType {
     /// The least and greatest value of an integer type, within `i32`.
     pub const fn range(self) -> (i32, i32) {
         match self {
+            Self::I2 => (-2, 1),
             Self::I4 => (-8, 7),
+            Self::U4 => (0, 15),
             Self::I8 => (-128, 127),
             Self::U8 => (0, 255),
             Self::I16 => (-32_768, 32_767),

@@ -89,7 +89,13 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn allow_overlap(&mut self, at: u32, inputs: &[Operand], outputs: &[Operand], lead: u32) {
+    pub(crate) fn allow_overlap(
+        &mut self,
+        at: u32,
+        inputs: &[Operand],
+        outputs: &[Operand],
+        lead: u32,
+    ) {
         if let ([input, other_inputs @ ..], [output, other_outputs @ ..]) = (inputs, outputs)
             && at != END
             && input.space() == Space::Scratch

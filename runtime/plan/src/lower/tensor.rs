@@ -5,6 +5,7 @@ use crate::error::{Problem, Result, Slot};
 use crate::plan::{Info, Operand, Space};
 use crate::shape::Shape;
 use crate::tflite::Quantization;
+pub use goldcrest_kernels::unary::Affine;
 
 /// A tensor, as a lowering sees it.
 #[derive(Clone, Copy)]
@@ -21,15 +22,6 @@ pub struct Tensor<'m> {
     /// Its quantisation, unchecked. Prefer [`affine`](Self::affine) and [`scales`](Self::scales).
     pub quantization: Quantization<'m>,
     pub(crate) index: i32,
-}
-
-/// One scale and zero point: `real = scale * (stored - zero_point)`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Affine {
-    /// Positive and finite.
-    pub scale: f32,
-    /// Within the tensor's type.
-    pub zero_point: i32,
 }
 
 /// One positive, finite scale, or one for each channel.
@@ -120,7 +112,7 @@ impl<'m> Tensor<'m> {
         !self.quantization.scales.is_empty()
     }
 
-    /// Its one scale and zero point.
+    /// Its one scale, positive and finite, and its zero point, within its type.
     pub fn affine(&self) -> Result<Affine> {
         let scale = self.channel_scales(1, 0)?.get(0);
         Ok(Affine { scale, zero_point: self.zero_point(0)? })

@@ -105,16 +105,32 @@ impl Lowering<'_> {
         source: &Tensor<'_>,
         reads: u16,
     ) -> Result<Tensor<'g>> {
-        let record = self.record(op.graph, source.index)?;
-        if record.value == TensorRecord::OWNED && record.reads_left == reads {
-            let output = self.alias(op, index, source.dtype, &source.shape, source)?;
-            if output.data == source.data {
-                self.record(op.graph, output.index)?.value = TensorRecord::OWNED;
-            }
-            return Ok(output);
+        if self.is_sole_owner(op, source, reads) {
+            return self.take_over(op, index, source.dtype, source);
         }
         let output = self.output(op, index, source.dtype, &source.shape)?;
         self.copy(source.data, output.data)?;
+        Ok(output)
+    }
+
+    /// Whether nothing sees the bytes of `source` but this operator, which has `reads` of it.
+    pub(crate) fn is_sole_owner(&mut self, op: &Node<'_>, source: &Tensor<'_>, reads: u16) -> bool {
+        self.record(op.graph, source.index)
+            .is_ok_and(|record| record.value == TensorRecord::OWNED && record.reads_left == reads)
+    }
+
+    /// Hands the bytes of `source`, of which this operator is the sole owner, to an output.
+    pub(crate) fn take_over<'g>(
+        &mut self,
+        op: &Node<'g>,
+        index: usize,
+        dtype: DType,
+        source: &Tensor<'_>,
+    ) -> Result<Tensor<'g>> {
+        let output = self.alias(op, index, dtype, &source.shape, source)?;
+        if output.data == source.data {
+            self.record(op.graph, output.index)?.value = TensorRecord::OWNED;
+        }
         Ok(output)
     }
 

@@ -87,7 +87,8 @@ impl<'m> StoredTensor<'m> {
 pub struct Quantization<'m> {
     /// None, one, or one for each channel.
     pub scales: &'m [f32],
-    zero_points: &'m [[i32; 2]],
+    /// As many `i64`s, in halves because they are only four-aligned.
+    pub(crate) zero_points: &'m [[i32; 2]],
     /// The axis of the channels.
     pub axis: i32,
 }

@@ -1,0 +1,68 @@
+//! Any operator from bytes to bytes is one table of 256, and so is any chain of them.
+
+use super::{affines, emit_map, input_type};
+use crate::lower::prelude::*;
+use crate::operator::kernel_at;
+use crate::plan::{Space, Step};
+use goldcrest_kernels::unary::{ByteTable, Curve};
+
+/// Its inputs are the data and a [`ByteTable`]. Its lead is zero.
+pub(crate) const LOOK_UP: Kernel = Kernel::new("look_up_8", |io| {
+    let table: &ByteTable = io.input(1)?.first().ok_or(Fault::BrokenPlan)?;
+    table.apply(io.in_out()?);
+    Ok(Flow::Next)
+});
+
+/// A table of `curve`, between these two byte types, for [`LOOK_UP`].
+pub(crate) fn tabulate(
+    cx: &mut Lowering,
+    curve: &dyn Curve,
+    from: DType,
+    to: DType,
+) -> Result<Operand> {
+    let (operand, tables) = cx.table::<ByteTable>(1)?;
+    tables.iter_mut().for_each(ByteTable::reset);
+    append(cx, operand, curve, from, to);
+    Ok(operand)
+}
+
+fn append(cx: &mut Lowering, table: Operand, curve: &dyn Curve, from: DType, to: DType) {
+    for table in cx.table_mut::<ByteTable>(table) {
+        table.append(curve, from == DType::I8, to == DType::I8);
+    }
+}
+
+/// Lowers an operator that keeps its input's type, given how to make its curve.
+#[inline]
+pub(super) fn lower<C: Curve>(
+    cx: &mut Lowering,
+    op: &Node,
+    curve: impl FnOnce(Affine, Affine) -> C,
+) -> Result<()> {
+    let (input, output) = affines(op)?;
+    lower_to(cx, op, input_type(op)?, &curve(input, output))
+}
+
+/// Lowers an operator whose output has type `to`.
+pub(super) fn lower_to(cx: &mut Lowering, op: &Node, to: DType, curve: &dyn Curve) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    if let Some(table) = table_just_applied(cx, op, &input) {
+        append(cx, table, curve, input.dtype, to);
+        return cx.take_over(op, 0, to, &input).map(|_| ());
+    }
+    let table = tabulate(cx, curve, input.dtype, to)?;
+    emit_map(cx, op, to, LOOK_UP, &(), &[table])
+}
+
+/// The table of the last step, if that step is a look-up that made `input` for this operator alone.
+fn table_just_applied(cx: &mut Lowering, op: &Node, input: &Tensor) -> Option<Operand> {
+    if input.data.space() != Space::Scratch
+        || !cx.is_sole_owner(op, input, 1)
+        || cx.workspace.buffer(input.data.offset()).first != cx.link
+    {
+        return None;
+    }
+    let step = Step::read(cx.workspace.plan(), cx.link)?;
+    let is_look_up = kernel_at(cx.operators, step.header.kernel)?.name == LOOK_UP.name;
+    step.inputs.get(1).copied().filter(|_| is_look_up)
+}
