@@ -1,1 +1,34 @@
 //! The inner loops, once for each instruction set.
+//!
+//! The drivers in [`crate::int8`] check the arguments and walk the shapes. What is left for a back
+//! end is these families of primitives:
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `scalar` | the rounding multiply under every rescale |
+//! | `bytes` | copying and clamping |
+//! | `conv` | a few pixels times all filters, rescaled and stored |
+//! | `depthwise` | a run of pixels that share one list of taps |
+//! | `matvec` | a matrix times one prepared vector, into raw sums; rescaling such sums |
+//! | `batch` | a matrix times a few prepared vectors, into raw sums |
+//! | `pool` | one pixel of a pool |
+//! | `add` | the sum of two tensors |
+//!
+//! [`portable`] defines and documents each. A back end replaces the families that it can do better
+//! by naming them below, and states in its [`layout::Layout`] what prepare must know of them. The
+//! twins then test it through the drivers.
+
+pub(crate) mod layout;
+#[allow(dead_code, unused_imports, reason = "each back end replaces some of it")]
+mod portable;
+
+cfg_select! {
+    backend = "dsp" => {
+        mod dsp;
+        pub(crate) use dsp::{batch, bytes, conv, depthwise, matvec, scalar};
+        pub(crate) use portable::{add, pool};
+    }
+    _ => {
+        pub(crate) use portable::{add, batch, bytes, conv, depthwise, matvec, pool, scalar};
+    }
+}

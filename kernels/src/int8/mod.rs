@@ -1,1 +1,26 @@
 //! The int8 layers that decide how fast a network runs.
+//!
+//! Each has a [`plain`] twin that takes any shape and any multiplier, and a driver that checks its
+//! arguments, walks the shapes and leaves the arithmetic to the back end. Beside each driver, a
+//! function of the shapes and an [`Isa`](crate::isa::Isa) says whether it applies and what it
+//! [`Needs`]. A kernel gives `None`, and may leave its output unfinished, if a slice does not have
+//! the length that the shapes call for.
+
+pub mod add;
+pub mod conv;
+pub mod depthwise;
+pub mod fully_connected;
+mod layer;
+pub mod matvec;
+pub(crate) mod operands;
+pub mod plain;
+pub mod pool;
+mod rescale;
+pub mod softmax;
+mod spans;
+pub mod tame;
+
+pub use crate::arch::layout::Layout;
+pub use layer::{Layer, Needs, Quantisation};
+pub use operands::{Matrix, Parameters, Scales};
+pub use rescale::{Requantise, Rescale};

@@ -4,6 +4,7 @@
 //! one, write a function that draws one case from its seed, and give it a row in [`SUITES`].
 #![no_std]
 
+mod int8;
 mod memory;
 mod mismatch;
 mod random;
@@ -26,4 +27,12 @@ pub struct Suite {
 /// Every suite.
 pub const SUITES: &[Suite] = &[
     // One row a kernel.
+    Suite { name: "int8 rescale", run: int8::scalars::rescale },
+    Suite { name: "int8 add", run: int8::scalars::add },
+    Suite { name: "int8 matvec", run: int8::products::matvec },
+    Suite { name: "int8 pointwise", run: int8::layers::pointwise },
+    Suite { name: "int8 conv", run: int8::layers::conv },
+    Suite { name: "int8 depthwise", run: int8::layers::depthwise },
+    Suite { name: "int8 fully connected", run: int8::layers::fully_connected },
+    Suite { name: "int8 pools", run: int8::layers::pools },
 ];

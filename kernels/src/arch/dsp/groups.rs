@@ -1,0 +1,53 @@
+//! Widening values into groups.
+
+use super::scalar::{add_even_bytes, add_odd_bytes, offsets};
+
+/// Four widened values: the odd two, then the even two.
+pub type Group = [u32; 2];
+
+/// The values in the first group of a vector, from one to four.
+#[inline(always)]
+pub fn head(depth: usize) -> usize {
+    depth.wrapping_sub(1) % 4 + 1
+}
+
+/// Packs four values.
+#[inline(always)]
+pub fn pack(values: [i16; 4]) -> Group {
+    let [a, b, c, d] = values.map(|value| u32::from(value as u16));
+    [b | d << 16, a | c << 16]
+}
+
+/// The short group that `values` are, less `zero_point`.
+#[inline(always)]
+pub fn short<T: Copy + Into<i16>>(values: &[T], zero_point: i8) -> Group {
+    let widen = |&value: &T| value.into().wrapping_sub(zero_point.into());
+    pack(core::array::from_fn(|lane| values.get(lane).map_or(0, widen)))
+}
+
+/// Widens `values - zero_point` into every `step`th of `groups`.
+pub fn widen(values: &[i8], zero_point: i8, groups: &mut [Group], step: usize) {
+    let (first, quads) = values.as_rchunks::<4>();
+    if groups.len() <= (values.len().saturating_sub(1) / 4).saturating_mul(step) {
+        return;
+    }
+    let (mut group, offsets) = (groups.as_mut_ptr(), offsets(zero_point));
+    let mut push = |value: Group| {
+        // SAFETY: there is one call for each group of `values`, and the last has been shown to fit.
+        unsafe { *group = value };
+        group = group.wrapping_add(step);
+    };
+    if !first.is_empty() {
+        push(short(first, zero_point));
+    }
+    for &quad in quads {
+        let bytes = bytemuck::cast(quad);
+        push([add_odd_bytes(offsets, bytes), add_even_bytes(offsets, bytes)]);
+    }
+}
+
+/// The product of a row of fewer than four weights, too short to load as a word, with its group.
+pub fn short_product(weights: &[i8], [odd, even]: Group) -> i32 {
+    let values = [even, odd, even >> 16].map(|half| i32::from(half as i16));
+    weights.iter().zip(values).map(|(&weight, value)| i32::from(weight) * value).sum()
+}

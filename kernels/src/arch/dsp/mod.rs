@@ -1,0 +1,102 @@
+//! The Arm DSP extension: Cortex-M4, M7 and M33.
+//!
+//! `smlad` does two multiplies of halfwords in a cycle, so values are widened once, in *groups* of
+//! four: a word of the odd two, then a word of the even two. Weights are read in place, a word at a
+//! time, and widened in registers. A depth that is no multiple of four starts with a short group,
+//! filled up with zeros, so that no load passes the end of a row.
+//!
+//! A load costs two cycles, or one straight after another, so loads come in bunches. One that
+//! writes its base back does not pipeline, so it comes last. Only `ldr` and `str` ever meet an
+//! unaligned address.
+//!
+//! The hot loops need all fourteen registers, so they are naked functions. Each takes one `Job` by
+//! value, which its prologue makes contiguous on the stack. Each has a long unrolled body that it
+//! enters part of the way through, so that any depth runs at the unrolled speed.
+//!
+//! The `.cpu` directives let these instructions assemble for Armv8-M, where they are optional.
+
+/// Saves the registers, and leaves the job at `[sp, #JOB]`.
+macro_rules! enter {
+    () => {
+        ".cpu cortex-m4
+        push {{r0-r3}}
+        push {{r4-r11, lr}}"
+    };
+}
+
+/// Undoes `enter` and returns.
+macro_rules! leave {
+    () => {
+        "pop {{r4-r11, lr}}
+        add sp, #16
+        bx lr"
+    };
+}
+
+/// Turns the job's `entry` from a number of steps into the address from which so many are left of
+/// the body, which is `unroll` steps between the labels `2` and `3`. Leaves it in `r3` as well.
+macro_rules! find_entry {
+    () => {
+        "ldr r4, [sp, #{entry}]
+        movw r5, #:lower16:((3f - 2f) / {unroll})
+        adr.w r3, 3f
+        mls r3, r4, r5, r3
+        orr r3, r3, #1
+        str r3, [sp, #{entry}]"
+    };
+}
+
+/// Where a field of a `Job` is, from `sp`, after `enter`.
+macro_rules! job {
+    ($field:ident) => {
+        9 * 4 + core::mem::offset_of!(Job, $field)
+    };
+}
+
+/// One group of two rows against three vectors, in 27 cycles. The first two sums of each row start
+/// from the registers that are named.
+///
+/// `r0`: the first row. `r1`: from there to the second. `r2`: the group, of each vector in turn.
+/// `r3`-`r7`: clobbered. `r8`-`r10`: the first row's sums. `r11`, `r12`, `lr`: the second's.
+macro_rules! step_2x3 {
+    () => {
+        step_2x3!("r8", "r9", "r11", "r12")
+    };
+    ($a0:literal, $a1:literal, $b0:literal, $b1:literal) => {
+        concat!(
+            "ldr r5, [r2, #4]
+            ldr r6, [r2, #12]
+            ldr r7, [r2, #20]
+            ldr r4, [r0, r1]
+            ldr r3, [r0], #4
+            sxtb16 r3, r3
+            smlad r8, r3, r5, ", $a0, "
+            smlad r9, r3, r6, ", $a1, "
+            smlad r10, r3, r7, r10
+            sxtb16 r3, r4
+            smlad r11, r3, r5, ", $b0, "
+            smlad r12, r3, r6, ", $b1, "
+            smlad lr, r3, r7, lr
+            ldr r3, [r0, #-4]
+            ldr r6, [r2, #8]
+            ldr r7, [r2, #16]
+            ldr r5, [r2], #24
+            sxtb16 r3, r3, ror #8
+            smlad r8, r3, r5, r8
+            smlad r9, r3, r6, r9
+            smlad r10, r3, r7, r10
+            sxtb16 r4, r4, ror #8
+            smlad r11, r4, r5, r11
+            smlad r12, r4, r6, r12
+            smlad lr, r4, r7, lr"
+        )
+    };
+}
+
+pub mod batch;
+pub mod bytes;
+pub mod conv;
+pub mod depthwise;
+mod groups;
+pub mod matvec;
+pub mod scalar;

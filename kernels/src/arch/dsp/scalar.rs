@@ -1,0 +1,54 @@
+//! Single instructions that the compiler does not find by itself.
+
+/// Defines a function that is one instruction on registers.
+macro_rules! instruction {
+    ($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $text:literal) => {
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name($($argument: $type),*) -> $result {
+            let result;
+            // SAFETY: the instruction touches only its registers.
+            unsafe {
+                core::arch::asm!(
+                    ".cpu cortex-m4",
+                    $text,
+                    result = lateout(reg) result,
+                    $($argument = in(reg) $argument,)*
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            result
+        }
+    };
+}
+
+instruction! {
+    /// `addend + a * b / 2^32`, with halves rounded up, wrapping.
+    add_high_product(a: i32, b: i32, addend: i32) -> i32 = "smmlar {result}, {a}, {b}, {addend}"
+}
+
+instruction! {
+    /// Adds bytes 0 and 2, which are signed, to the halves.
+    add_even_bytes(halves: u32, bytes: u32) -> u32 = "sxtab16 {result}, {halves}, {bytes}"
+}
+
+instruction! {
+    /// Adds bytes 1 and 3, which are signed, to the halves.
+    add_odd_bytes(halves: u32, bytes: u32) -> u32 = "sxtab16 {result}, {halves}, {bytes}, ror #8"
+}
+
+/// `-zero_point` in both halves.
+#[inline(always)]
+pub fn offsets(zero_point: i8) -> u32 {
+    u32::from(-i16::from(zero_point) as u16) * 0x1_0001
+}
+
+/// The word at any address.
+///
+/// # Safety
+/// Four bytes must be readable there.
+#[inline(always)]
+pub unsafe fn word(at: *const i8) -> u32 {
+    // SAFETY: the caller's promise.
+    unsafe { at.cast::<u32>().read_unaligned() }
+}

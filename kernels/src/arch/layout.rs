@@ -1,0 +1,113 @@
+//! What prepare must know of each back end. It is compiled for every target, so that the host can
+//! plan for any core.
+
+use crate::isa::Isa;
+
+/// The tile sizes, scratch sizes and preferences of a back end.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// Of the convolution tile.
+    pub conv: ConvLayout,
+    /// Of the depthwise loop.
+    pub depthwise: DepthwiseLayout,
+    /// Of the products of a matrix with vectors.
+    pub matvec: MatvecLayout,
+}
+
+/// See [`Layout`].
+#[derive(Clone, Copy)]
+pub struct ConvLayout {
+    /// The pixels in a tile.
+    pub pixels: usize,
+    /// The tile multiplies `x - origin`. Prepare folds the rest of the zero point into the bias.
+    pub origin: i8,
+    /// The fewest weights that a filter may have.
+    pub min_depth: usize,
+    /// A patch comes in several runs only if their length is a multiple of this. Otherwise the
+    /// driver gathers it into one run; with `usize::MAX` it always does.
+    pub run_multiple: usize,
+    /// Whether the tile has finished with its patches before it writes any output.
+    pub copies_patches: bool,
+    /// The tile's scratch, for filters of a depth.
+    pub scratch_words: fn(depth: usize, filters: usize) -> usize,
+}
+
+/// See [`Layout`].
+#[derive(Clone, Copy)]
+pub struct DepthwiseLayout {
+    /// The fewest channels that an image may have.
+    pub min_channels: usize,
+}
+
+/// See [`Layout`].
+#[derive(Clone, Copy)]
+pub struct MatvecLayout {
+    /// Whether a zero point of zero is so much faster that prepare should spend RAM on folding it
+    /// into the bias.
+    pub wants_folded_bias: bool,
+    /// The size of a prepared int8 vector.
+    pub vector_words: fn(depth: usize) -> usize,
+    /// The size of a prepared int16 vector.
+    pub wide_vector_words: fn(depth: usize) -> usize,
+    /// The vectors in a batch.
+    pub batch: usize,
+    /// The size of a prepared batch.
+    pub batch_words: fn(depth: usize) -> usize,
+}
+
+impl Layout {
+    /// The layout of this build's back end.
+    pub const NATIVE: Self = *Self::of(Isa::NATIVE);
+
+    /// The layout of the back end for `isa`.
+    pub const fn of(isa: Isa) -> &'static Self {
+        match isa {
+            Isa::Dsp => &DSP,
+            Isa::Portable | Isa::Armv6m | Isa::Helium | Isa::Rv32 | Isa::Rvv => &PORTABLE,
+        }
+    }
+}
+
+/// Words for `depth` halfwords, in whole groups of four.
+pub(super) fn widened_words(depth: usize) -> usize {
+    depth.div_ceil(4) * 2
+}
+
+pub(super) const PORTABLE: Layout = Layout {
+    conv: ConvLayout {
+        pixels: 2,
+        origin: 0,
+        min_depth: 1,
+        run_multiple: 1,
+        copies_patches: true,
+        scratch_words: |depth, _| depth.div_ceil(2),
+    },
+    depthwise: DepthwiseLayout { min_channels: 1 },
+    matvec: MatvecLayout {
+        wants_folded_bias: false,
+        vector_words: widened_words,
+        wide_vector_words: widened_words,
+        batch: 1,
+        batch_words: widened_words,
+    },
+};
+
+pub(super) const DSP: Layout = Layout {
+    conv: ConvLayout {
+        pixels: 3,
+        origin: -128,
+        min_depth: 4,
+        run_multiple: 4,
+        copies_patches: true,
+        // Three widened patches, a record for each pair of filters, and one constant pixel.
+        scratch_words: |depth, filters| {
+            3 * widened_words(depth) + 10 * filters.div_ceil(2) + filters.div_ceil(4)
+        },
+    },
+    depthwise: DepthwiseLayout { min_channels: 4 },
+    matvec: MatvecLayout {
+        batch: 3,
+        batch_words: |depth| 3 * widened_words(depth),
+        ..PORTABLE.matvec
+    },
+};

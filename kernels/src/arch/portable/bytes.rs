@@ -1,0 +1,26 @@
+//! Copying and clamping.
+
+use crate::int8::operands::Runs;
+
+/// Copies `count` runs of `len` bytes, first byte first, so `to` may start before `from` and
+/// overlap it by all but four bytes.
+///
+/// # Safety
+/// Every run of `from` must be readable, and every run of `to` writable.
+#[inline]
+pub unsafe fn copy_runs(from: Runs, to: Runs, count: usize, len: usize) {
+    for run in 0..count {
+        let (from, to) = (from.run(run), to.run(run).cast_mut());
+        for index in 0..len {
+            // SAFETY: the byte is within the run.
+            unsafe { *to.add(index) = *from.add(index) };
+        }
+    }
+}
+
+/// Brings each value within `min..=max`.
+pub fn clamp(values: &mut [i8], min: i8, max: i8) {
+    for value in values {
+        *value = (*value).max(min).min(max);
+    }
+}

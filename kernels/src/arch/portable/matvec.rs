@@ -1,0 +1,47 @@
+//! A matrix times a vector that is prepared as int16.
+
+use crate::int8::operands::{Matrix, Scales};
+
+/// Prepares `values - zero_point` in the layout's `vector_words`.
+pub fn prepare(values: &[i8], zero_point: i8, vector: &mut [u32]) {
+    for (wide, &value) in bytemuck::cast_slice_mut::<u32, i16>(vector).iter_mut().zip(values) {
+        *wide = i16::from(value) - i16::from(zero_point);
+    }
+}
+
+/// Prepares `values` in the layout's `wide_vector_words`.
+pub fn prepare_wide(values: &[i16], vector: &mut [u32]) {
+    for (wide, &value) in bytemuck::cast_slice_mut::<u32, i16>(vector).iter_mut().zip(values) {
+        *wide = value;
+    }
+}
+
+/// Adds the product of each row and a vector from [`prepare`] to its sum, wrapping.
+///
+/// # Safety
+/// `vector` must have the size for the matrix's depth, and there must be a sum for each row.
+pub unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
+    let values = bytemuck::cast_slice::<u32, i16>(vector);
+    for (row, sum) in sums.iter_mut().enumerate() {
+        *sum = matrix.row(row).iter().zip(values).fold(*sum, |sum, (&weight, &value)| {
+            sum.wrapping_add(i32::from(weight) * i32::from(value))
+        });
+    }
+}
+
+/// [`accumulate`] for a vector from [`prepare_wide`].
+pub use accumulate as accumulate_wide;
+
+/// Rescales sums, which include their bias, as the channels from `first` on, and saturates them.
+pub fn requantise(sums: &[i32], scales: &Scales<'_>, first: usize, output: &mut [i8]) {
+    if scales.len() == 1 {
+        let requantise = scales.channel(0).requantise;
+        for (output, &sum) in output.iter_mut().zip(sums) {
+            *output = requantise.saturate(sum);
+        }
+    } else {
+        for ((output, &sum), index) in output.iter_mut().zip(sums).zip(first..scales.len()) {
+            *output = scales.channel(index).requantise.saturate(sum);
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Every primitive in plain Rust: the definition of each, and the default for any core.
+
+pub mod add;
+pub mod batch;
+pub mod bytes;
+pub mod conv;
+pub mod depthwise;
+pub mod matvec;
+pub mod pool;
+pub mod scalar;

@@ -1,0 +1,261 @@
+//! Convolution, as the product of the filters with a few pixels' patches at a time.
+//!
+//! The biases must have `(origin - input_zero) * sum(weights)` folded in, where the origin is that
+//! of the back end's [`Layout`].
+
+use super::operands::{Filters, Runs};
+use super::spans::{self, Span, Steps};
+use super::{Layer, Layout, Needs, Parameters};
+use crate::arch::bytes::copy_runs;
+use crate::arch::conv::{Multiply, Tile};
+use crate::in_out::InOut;
+use crate::isa::Isa;
+use crate::window::Axis;
+
+const PIXELS: usize = Layout::NATIVE.conv.pixels;
+
+/// Whether each pixel's patch is that pixel of the input, so that [`pointwise`] applies.
+pub fn is_pointwise(layer: &Layer) -> bool {
+    let point = |axis: &Axis| {
+        (axis.taps, axis.padding, axis.input) == (1, 0, axis.output)
+            && (axis.stride == 1 || axis.output == 1)
+    };
+    layer.groups == 1 && point(&layer.window.rows) && point(&layer.window.columns)
+}
+
+/// What [`pointwise`], or else [`conv`], needs on `isa`. `None` if neither applies.
+pub fn needs(isa: Isa, layer: &Layer) -> Option<Needs> {
+    let (layout, depth) = (&Layout::of(isa).conv, layer.depth());
+    let filters = layer.output_channels.checked_div(layer.groups)? as usize;
+    (layout.min_depth..1 << 24).contains(&depth).then_some(())?;
+    (filters < 1 << 24).then_some(())?;
+    let gathered = if is_pointwise(layer) { 0 } else { layout.pixels * depth.div_ceil(4) };
+    let lead = match (layer.groups, layout.copies_patches) {
+        (1, true) => layer.lead(0),
+        (1, false) => layer.lead(layout.pixels),
+        _ => layer.output_len(),
+    };
+    Some(Needs { scratch_words: gathered + (layout.scratch_words)(depth, filters), lead })
+}
+
+/// A 1x1 convolution that visits every pixel. `RECTIFIED` is [`Quantisation::is_rectified`].
+///
+/// [`Quantisation::is_rectified`]: super::Quantisation::is_rectified
+#[inline]
+pub fn pointwise<const RECTIFIED: bool>(
+    layer: &Layer,
+    parameters: &Parameters<'_>,
+    io: InOut<'_, i8>,
+    scratch: &mut [u32],
+) -> Option<()> {
+    run_pointwise(layer, parameters, io, scratch, |tile, pixels, output| {
+        // SAFETY: the driver keeps the promises of `Multiply`.
+        unsafe { tile.multiply::<RECTIFIED>(pixels, output) }
+    })
+}
+
+/// Any convolution. `RECTIFIED` is as for [`pointwise`].
+#[inline]
+pub fn conv<const RECTIFIED: bool>(
+    layer: &Layer,
+    parameters: &Parameters<'_>,
+    io: InOut<'_, i8>,
+    scratch: &mut [u32],
+) -> Option<()> {
+    run_conv(layer, parameters, io, scratch, |tile, pixels, output| {
+        // SAFETY: the driver keeps the promises of `Multiply`.
+        unsafe { tile.multiply::<RECTIFIED>(pixels, output) }
+    })
+}
+
+#[inline(never)]
+fn run_pointwise(
+    layer: &Layer,
+    parameters: &Parameters<'_>,
+    mut io: InOut<'_, i8>,
+    scratch: &mut [u32],
+    multiply: Multiply,
+) -> Option<()> {
+    let filters = Filters::new(layer, parameters, 0)?;
+    let mut tile = Tile::new(&filters, scratch)?;
+    let (depth, (input, output)) = (filters.depth(), io.pointers());
+    let mut left = input.len().checked_div(depth)?;
+    (left.checked_mul(filters.pixel_step())? == output.len()).then_some(())?;
+    let (mut input, mut output) = (input.cast::<i8>(), output.cast::<i8>());
+    while left > 0 {
+        let pixels = left.min(PIXELS);
+        let patch = |pixel: usize| input.wrapping_add(pixel.min(pixels - 1) * depth);
+        // SAFETY: the input and the output both have `left` more pixels.
+        unsafe {
+            tile.load(&core::array::from_fn(|at| Runs { start: patch(at), step: 0 }), 1, depth);
+            multiply(&mut tile, pixels, output);
+            (input, output) =
+                (input.add(pixels * depth), output.add(pixels * filters.pixel_step()));
+        }
+        left -= pixels;
+    }
+    layer.quantisation.clamp(io.output());
+    Some(())
+}
+
+#[inline(never)]
+fn run_conv(
+    layer: &Layer,
+    parameters: &Parameters<'_>,
+    mut io: InOut<'_, i8>,
+    scratch: &mut [u32],
+    multiply: Multiply,
+) -> Option<()> {
+    layer.check(&mut io)?;
+    let shape = PatchShape::of(layer);
+    let (gathered, scratch) = scratch.split_at_mut_checked(shape.words.checked_mul(PIXELS)?)?;
+    let (input, output) = io.pointers();
+    for group in 0..layer.groups as usize {
+        let filters = Filters::new(layer, parameters, group)?;
+        let mut walk = Walk {
+            shape,
+            tile: Tile::new(&filters, scratch)?,
+            multiply,
+            input: input.cast::<i8>().wrapping_add(group * shape.channels),
+            output: output.cast::<i8>().wrapping_add(group * filters.scales().len()),
+            output_step: filters.pixel_step(),
+            gathered: gathered.as_mut_ptr(),
+            patches: [Runs { start: core::ptr::null(), step: 0 }; PIXELS],
+            waiting: 0,
+        };
+        // SAFETY: the layer is checked, so its spans lie in the input and cover the output.
+        unsafe {
+            spans::for_each(layer, &mut |span| walk.take(span));
+            walk.flush();
+        }
+    }
+    layer.quantisation.clamp(io.output());
+    Some(())
+}
+
+/// How the patches of a layer lie in its input, and how the tile is given them.
+#[derive(Clone, Copy)]
+struct PatchShape {
+    steps: Steps,
+    rows: usize,
+    columns: usize,
+    /// The channels of one group.
+    channels: usize,
+    /// The size of a gathered patch.
+    words: usize,
+    /// Whether the taps of a row of the window are one run in the input.
+    solid_rows: bool,
+    /// Whether the tile can read a whole patch where it lies.
+    in_place: bool,
+    /// The runs in which the tile is given a patch, and their length.
+    runs: (usize, usize),
+    padding: i8,
+}
+
+impl PatchShape {
+    fn of(layer: &Layer) -> Self {
+        let (rows, columns) = (layer.window.rows.taps.into(), layer.window.columns.taps.into());
+        let channels = (layer.input_channels / layer.groups.max(1)) as usize;
+        let (steps, row) = (Steps::of(layer), channels.wrapping_mul(columns));
+        let solid_rows = columns == 1 || steps.across == channels;
+        let one_run = rows == 1 || steps.down == row;
+        let in_place =
+            solid_rows && (one_run || row.is_multiple_of(Layout::NATIVE.conv.run_multiple));
+        Self {
+            steps,
+            rows,
+            columns,
+            channels,
+            words: layer.depth().div_ceil(4),
+            solid_rows,
+            in_place,
+            runs: if in_place && !one_run { (rows, row) } else { (1, layer.depth()) },
+            padding: layer.quantisation.input_zero,
+        }
+    }
+
+    /// Copies the taps of `span` for the pixel at `from` to their places in the patch at `to`.
+    ///
+    /// # Safety
+    /// Those taps must be readable, and a patch writable.
+    #[inline(always)]
+    unsafe fn gather(&self, span: &Span, from: *const i8, to: *mut i8) {
+        let (row, columns) = (self.columns * self.channels, span.columns.len());
+        let to = to.wrapping_add(span.rows.start * row + span.columns.start * self.channels);
+        let (from, to) =
+            (Runs { start: from, step: self.steps.down }, Runs { start: to, step: row });
+        let (pieces, len) =
+            if self.solid_rows { (1, columns * self.channels) } else { (columns, self.channels) };
+        for piece in 0..pieces {
+            let from = Runs { start: from.start.wrapping_add(piece * self.steps.across), ..from };
+            let to = Runs { start: to.start.wrapping_add(piece * self.channels), ..to };
+            // SAFETY: these are some of the taps, in each of the rows.
+            unsafe { copy_runs(from, to, span.rows.len(), len) };
+        }
+    }
+}
+
+/// Collects the patches of one group, and multiplies them whenever there is a tile of them.
+struct Walk<'a> {
+    shape: PatchShape,
+    tile: Tile<'a>,
+    multiply: Multiply,
+    input: *const i8,
+    /// Where the first waiting pixel goes.
+    output: *mut i8,
+    output_step: usize,
+    /// Room for a tile of gathered patches.
+    gathered: *mut u32,
+    patches: [Runs; PIXELS],
+    waiting: usize,
+}
+
+impl Walk<'_> {
+    /// # Safety
+    /// `span` must be the layer's next.
+    #[inline(always)]
+    unsafe fn take(&mut self, span: &Span) {
+        let whole = span.rows.len() == self.shape.rows && span.columns.len() == self.shape.columns;
+        let mut from = self.input.wrapping_add(span.input);
+        for _ in 0..span.pixels {
+            let shape = &self.shape;
+            let mut patch = Runs { start: from, step: shape.steps.down };
+            // SAFETY: fewer than a tile of patches are waiting, so there is room for this one.
+            unsafe {
+                if !(whole && shape.in_place) {
+                    let to = self.gathered.add(self.waiting * shape.words);
+                    if !whole {
+                        let padding = bytemuck::cast([shape.padding; 4]);
+                        core::slice::from_raw_parts_mut(to, shape.words).fill(padding);
+                    }
+                    shape.gather(span, from, to.cast());
+                    patch = Runs { start: to.cast(), step: shape.runs.1 };
+                }
+                *self.patches.get_unchecked_mut(self.waiting) = patch;
+                from = from.wrapping_add(shape.steps.pixel);
+                self.waiting += 1;
+                if self.waiting == PIXELS {
+                    self.flush();
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The output must have room for the waiting pixels.
+    #[inline(never)]
+    unsafe fn flush(&mut self) {
+        let pixels = core::mem::take(&mut self.waiting);
+        if pixels > 0 {
+            for unused in pixels..PIXELS {
+                self.patches[unused] = self.patches[0];
+            }
+            // SAFETY: each patch is whole, in the input or gathered, in the runs of the shape.
+            unsafe {
+                self.tile.load(&self.patches, self.shape.runs.0, self.shape.runs.1);
+                (self.multiply)(&mut self.tile, pixels, self.output);
+            }
+            self.output = self.output.wrapping_add(pixels * self.output_step);
+        }
+    }
+}

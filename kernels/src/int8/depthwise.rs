@@ -1,0 +1,64 @@
+//! Depthwise convolution with a multiplier of one, for any window.
+
+use super::operands::{DepthwiseFilters, Runs, Tap};
+use super::spans::{self, Steps};
+use super::{Layer, Layout, Needs, Parameters, Scales};
+use crate::arch;
+use crate::in_out::InOut;
+use crate::isa::Isa;
+
+/// What [`depthwise`] needs on `isa`, or `None` if it does not apply.
+pub fn needs(isa: Isa, layer: &Layer) -> Option<Needs> {
+    let scratch_words = layer.taps().checked_mul(2)?;
+    applies(Layout::of(isa), layer).then(|| Needs { scratch_words, lead: layer.lead(1) })
+}
+
+fn applies(layout: &Layout, layer: &Layer) -> bool {
+    layer.input_channels == layer.output_channels
+        && layer.input_channels as usize >= layout.depthwise.min_channels
+}
+
+/// Filters each channel by itself. Taps in the padding are left out.
+pub fn depthwise(
+    layer: &Layer,
+    parameters: &Parameters<'_>,
+    mut io: InOut<'_, i8>,
+    scratch: &mut [u32],
+) -> Option<()> {
+    layer.check(&mut io)?;
+    applies(&Layout::NATIVE, layer).then_some(())?;
+    let (channels, quantisation) = (layer.input_channels as usize, layer.quantisation);
+    let filters = DepthwiseFilters {
+        weights: parameters.weights.get(..layer.taps().checked_mul(channels)?)?,
+        scales: Scales::new(parameters, 0, channels, quantisation.output_zero)?,
+        input_zero: quantisation.input_zero,
+    };
+    let room = scratch.get_mut(..layer.taps().checked_mul(2)?)?;
+    let room = bytemuck::try_cast_slice_mut::<u32, Tap>(room).ok()?;
+    let (steps, width) = (Steps::of(layer), usize::from(layer.window.columns.taps));
+    let (input, output) = io.pointers();
+    let (mut listed, mut len) = ((0..0, 0..0), 0);
+    spans::for_each(layer, &mut |span| {
+        if (&span.rows, &span.columns) != (&listed.0, &listed.1) {
+            (listed, len) = ((span.rows.clone(), span.columns.clone()), 0);
+            for (down, row) in span.rows.clone().enumerate() {
+                let mut input = down * steps.down;
+                for column in span.columns.clone() {
+                    let weight = ((row * width + column) * channels) as u32;
+                    // SAFETY: there is room for every tap of the window.
+                    *unsafe { room.get_unchecked_mut(len) } = Tap { input: input as u32, weight };
+                    (input, len) = (input.wrapping_add(steps.across), len + 1);
+                }
+            }
+        }
+        let input = Runs { start: input.cast::<i8>().wrapping_add(span.input), step: steps.pixel };
+        // SAFETY: the layer is checked, so the span's taps lie in the input and its pixels in the
+        // output.
+        unsafe {
+            let (taps, output) = (room.get_unchecked(..len), output.cast::<i8>().add(span.output));
+            arch::depthwise::pixels(&filters, taps, input, span.pixels, output);
+        }
+    });
+    quantisation.clamp(io.output());
+    Some(())
+}

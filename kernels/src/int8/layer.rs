@@ -1,0 +1,125 @@
+//! The shape of a layer, and how far its output may overlap its input.
+
+use crate::arch;
+use crate::in_out::InOut;
+use crate::window::{Axis, Window};
+use bytemuck::{Pod, Zeroable};
+
+/// The memory that a kernel needs for a layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Needs {
+    /// Its scratch, in words.
+    pub scratch_words: usize,
+    /// Its lead, as [`InOut`] defines it. The output's length means no overlap at all.
+    pub lead: usize,
+}
+
+/// The zero points of a layer, and the bounds of its output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Quantisation {
+    /// The input's zero point.
+    pub input_zero: i8,
+    /// The output's zero point.
+    pub output_zero: i8,
+    /// The least output.
+    pub min: i8,
+    /// The greatest output.
+    pub max: i8,
+}
+
+impl Quantisation {
+    /// Whether nothing below the zero point survives, as after ReLU.
+    pub fn is_rectified(self) -> bool {
+        self.min >= self.output_zero
+    }
+
+    /// Clamps a saturated output. The converter makes the bounds of an activation those of the
+    /// type, so this pass is rare, and the inner loops are spared it.
+    pub(super) fn clamp(self, output: &mut [i8]) {
+        if (self.min, self.max) != (i8::MIN, i8::MAX) {
+            arch::bytes::clamp(output, self.min, self.max);
+        }
+    }
+}
+
+/// A layer with a window: a convolution or a pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Layer {
+    /// Its window.
+    pub window: Window,
+    /// The channels of its input.
+    pub input_channels: u32,
+    /// The channels of its output.
+    pub output_channels: u32,
+    /// The groups into which both are divided.
+    pub groups: u32,
+    /// Its zero points and bounds.
+    pub quantisation: Quantisation,
+}
+
+impl Layer {
+    /// The taps of the window.
+    pub fn taps(&self) -> usize {
+        usize::from(self.window.rows.taps) * usize::from(self.window.columns.taps)
+    }
+
+    /// The weights of one filter.
+    pub fn depth(&self) -> usize {
+        self.taps().saturating_mul((self.input_channels / self.groups.max(1)) as usize)
+    }
+
+    /// The elements of the input, or `usize::MAX` if they are too many.
+    pub fn input_len(&self) -> usize {
+        let Window { batches, rows, columns } = &self.window;
+        product([*batches, rows.input, columns.input, self.input_channels])
+    }
+
+    /// The elements of the output, or `usize::MAX` if they are too many.
+    pub fn output_len(&self) -> usize {
+        let Window { batches, rows, columns } = &self.window;
+        product([*batches, rows.output, columns.output, self.output_channels])
+    }
+
+    /// The lead of a kernel that goes through the pixels in order, and that may have written
+    /// `ahead` pixels from the one whose window it is still reading.
+    pub fn lead(&self, ahead: usize) -> usize {
+        let Window { batches, rows, columns } = &self.window;
+        // Both positions are linear in the image, row and column, so the worst case is at a corner.
+        let (mut written, mut read) = (i64::from(self.output_channels), self.input_channels.into());
+        let mut lead = written.saturating_mul(ahead as i64);
+        let images =
+            Axis { input: *batches, output: *batches, taps: 1, stride: 1, dilation: 1, padding: 0 };
+        for axis in [columns, rows, &images] {
+            let gain = written.saturating_sub(i64::saturating_mul(read, axis.stride.into())).max(0);
+            lead = lead
+                .saturating_add(gain.saturating_mul(axis.output.saturating_sub(1).into()))
+                .saturating_add(i64::saturating_mul(read, axis.padding.into()));
+            written = written.saturating_mul(axis.output.into());
+            read = i64::saturating_mul(read, axis.input.into());
+        }
+        usize::try_from(lead).unwrap_or(usize::MAX).min(self.output_len())
+    }
+
+    /// Checks what every driver relies on: that nothing is empty, that the groups divide the
+    /// channels, that every position is within `i32`, and that `io` has the layer's lengths.
+    #[inline(never)]
+    pub(super) fn check(&self, io: &mut InOut<'_, i8>) -> Option<()> {
+        for axis in [&self.window.rows, &self.window.columns] {
+            let reach = u64::from(axis.output) * u64::from(axis.stride)
+                + u64::from(u32::from(axis.taps) * u32::from(axis.dilation));
+            let moves = axis.taps > 0 && axis.stride > 0 && axis.dilation > 0;
+            (moves && (reach | u64::from(axis.input)) >> 30 == 0).then_some(())?;
+        }
+        let rest = self.input_channels.checked_rem(self.groups)?;
+        (rest == 0 && self.output_channels.is_multiple_of(self.groups)).then_some(())?;
+        let lens = (io.input().len(), io.output().len());
+        (lens == (self.input_len(), self.output_len()) && lens.0 > 0 && lens.1 > 0).then_some(())
+    }
+}
+
+#[inline(never)]
+fn product(factors: [u32; 4]) -> usize {
+    factors.iter().fold(1, |product, &factor| product.saturating_mul(factor as usize))
+}

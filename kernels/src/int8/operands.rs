@@ -1,0 +1,281 @@
+//! What the drivers hand to a back end. Each constructor checks the lengths, so that the back end
+//! need not.
+
+use super::Requantise;
+
+/// The constants of a layer with weights. The plain kernels take any values. The others need them
+/// [tamed](super::tame).
+#[derive(Clone, Copy)]
+pub struct Parameters<'a> {
+    /// The weights.
+    pub weights: &'a [i8],
+    /// A bias for each output channel.
+    pub biases: &'a [i32],
+    /// The mantissa of each output channel's multiplier.
+    pub mantissas: &'a [i32],
+    /// The right shift of each output channel's multiplier.
+    pub shifts: &'a [i8],
+    /// Not zero for each channel whose output never changes, which a kernel may then skip. It is
+    /// empty if there are none.
+    pub constant: &'a [u8],
+}
+
+/// The bias and the multiplier of each of some channels, and their zero point.
+#[derive(Clone, Copy)]
+pub struct Scales<'a> {
+    biases: &'a [i32],
+    mantissas: &'a [i32],
+    shifts: &'a [i8],
+    zero_point: i8,
+}
+
+/// One of [`Scales`].
+#[derive(Clone, Copy)]
+pub(crate) struct Channel {
+    pub bias: i32,
+    pub requantise: Requantise,
+}
+
+#[allow(dead_code, reason = "each back end reads them in its own way")]
+impl<'a> Scales<'a> {
+    /// Those of `len` channels from `first` on.
+    #[inline]
+    pub(super) fn new(
+        of: &Parameters<'a>,
+        first: usize,
+        len: usize,
+        zero_point: i8,
+    ) -> Option<Self> {
+        Some(Self {
+            biases: of.biases.get(first..)?.get(..len)?,
+            mantissas: of.mantissas.get(first..)?.get(..len)?,
+            shifts: of.shifts.get(first..)?.get(..len)?,
+            zero_point,
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.biases.len()
+    }
+
+    /// The channel at `index`, which must be below the length for the result to mean anything.
+    #[inline(always)]
+    pub(crate) fn channel(&self, index: usize) -> Channel {
+        let Some(&bias) = self.biases.get(index) else {
+            return Channel { bias: 0, requantise: Requantise::default() };
+        };
+        // SAFETY: the three slices have one length.
+        let (&mantissa, &shift) =
+            unsafe { (self.mantissas.get_unchecked(index), self.shifts.get_unchecked(index)) };
+        Channel { bias, requantise: Requantise::new(mantissa, shift, self.zero_point) }
+    }
+
+    pub(crate) fn biases(&self) -> &'a [i32] {
+        self.biases
+    }
+
+    pub(crate) fn mantissas(&self) -> &'a [i32] {
+        self.mantissas
+    }
+
+    pub(crate) fn shifts(&self) -> &'a [i8] {
+        self.shifts
+    }
+
+    pub(crate) fn zero_point(&self) -> i8 {
+        self.zero_point
+    }
+}
+
+/// Rows of int8 values, in place and at any alignment.
+#[derive(Clone, Copy)]
+pub struct Matrix<'a> {
+    values: &'a [i8],
+    rows: usize,
+    depth: usize,
+    stride: usize,
+}
+
+impl<'a> Matrix<'a> {
+    /// `rows` rows of `depth` values, `stride` apart, from the start of `values`. `None` if they
+    /// overlap or do not fit.
+    #[inline]
+    pub fn new(values: &'a [i8], rows: usize, depth: usize, stride: usize) -> Option<Self> {
+        let last = rows.saturating_sub(1).checked_mul(stride)?;
+        let fits = rows == 0 || last.checked_add(depth)? <= values.len();
+        (fits && depth <= stride && stride <= isize::MAX as usize).then_some(Self {
+            values,
+            rows,
+            depth,
+            stride,
+        })
+    }
+
+    /// The number of rows.
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The length of a row.
+    #[inline(always)]
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// From one row to the next.
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
+    /// The start of the first row, from which all may be read.
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *const i8 {
+        self.values.as_ptr()
+    }
+
+    /// A row, or nothing if there is none at `index`.
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> &'a [i8] {
+        if index >= self.rows {
+            return &[];
+        }
+        // SAFETY: `new` has shown that the last row fits.
+        unsafe { self.values.get_unchecked(index * self.stride..index * self.stride + self.depth) }
+    }
+}
+
+/// The filters of one group of a convolution.
+#[derive(Clone, Copy)]
+pub struct Filters<'a> {
+    matrix: Matrix<'a>,
+    scales: Scales<'a>,
+    constant: &'a [u8],
+    pixel_step: usize,
+}
+
+#[allow(dead_code, reason = "each back end reads them in its own way")]
+impl<'a> Filters<'a> {
+    /// The filters of `layer` for `group`.
+    #[inline]
+    pub(super) fn new(layer: &super::Layer, of: &Parameters<'a>, group: usize) -> Option<Self> {
+        let (depth, len) = (layer.depth(), layer.output_channels.checked_div(layer.groups)?);
+        let (first, len) = (group * len as usize, len as usize);
+        Some(Self {
+            matrix: Matrix::new(of.weights.get(first.checked_mul(depth)?..)?, len, depth, depth)?,
+            scales: Scales::new(of, first, len, layer.quantisation.output_zero)?,
+            constant: of.constant.get(first..).unwrap_or_default(),
+            pixel_step: layer.output_channels as usize,
+        })
+    }
+
+    /// The weights of all filters, a row for each of the scales.
+    pub(crate) fn matrix(&self) -> Matrix<'a> {
+        self.matrix
+    }
+
+    pub(crate) fn weights(&self, index: usize) -> &'a [i8] {
+        self.matrix.row(index)
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        self.matrix.depth
+    }
+
+    pub(crate) fn scales(&self) -> Scales<'a> {
+        self.scales
+    }
+
+    /// Whether a filter's output is always what its bias alone gives.
+    pub(crate) fn is_constant(&self, index: usize) -> bool {
+        self.constant.get(index).is_some_and(|&flag| flag != 0)
+    }
+
+    /// From one pixel of the output to the next.
+    pub(crate) fn pixel_step(&self) -> usize {
+        self.pixel_step
+    }
+}
+
+/// The filters of a depthwise convolution.
+pub struct DepthwiseFilters<'a> {
+    /// For each tap, a weight for each channel.
+    pub weights: &'a [i8],
+    pub scales: Scales<'a>,
+    pub input_zero: i8,
+}
+
+/// Where one tap of a depthwise window has its first channel.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Tap {
+    /// From the pixel's start in the input.
+    pub input: u32,
+    /// From the start of the weights.
+    pub weight: u32,
+}
+
+/// Runs of bytes at equal distances.
+#[derive(Clone, Copy)]
+pub struct Runs {
+    pub start: *const i8,
+    pub step: usize,
+}
+
+impl Runs {
+    /// The start of a run.
+    #[inline(always)]
+    pub fn run(self, index: usize) -> *const i8 {
+        self.start.wrapping_add(index.wrapping_mul(self.step))
+    }
+}
+
+/// The pixels under a pool's window.
+pub struct Area {
+    /// The rows, in each of which the pixels are adjacent.
+    pub input: Runs,
+    pub rows: usize,
+    pub columns: usize,
+    pub channels: usize,
+}
+
+impl Area {
+    /// Folds `N` channels from `first` on over the pixels.
+    ///
+    /// # Safety
+    /// The area must be readable and not empty, and have those channels.
+    #[inline(always)]
+    pub unsafe fn fold<const N: usize, T>(
+        &self,
+        first: usize,
+        mut state: T,
+        f: impl Fn(T, [i8; N]) -> T,
+    ) -> T {
+        let (mut row, mut rows) = (self.input.start.wrapping_add(first), self.rows);
+        loop {
+            let (mut at, end) = (row, row.wrapping_add(self.columns * self.channels));
+            loop {
+                // SAFETY: these are channels of one of the pixels.
+                state = f(state, unsafe { *at.cast() });
+                at = at.wrapping_add(self.channels);
+                if at == end {
+                    break;
+                }
+            }
+            (row, rows) = (row.wrapping_add(self.input.step), rows - 1);
+            if rows == 0 {
+                return state;
+            }
+        }
+    }
+
+    /// The mean that a sum over the pixels stands for, with halves rounded away from zero.
+    #[inline(always)]
+    pub fn mean(&self, sum: i32) -> i8 {
+        let count = ((self.rows * self.columns) as u32).max(1);
+        let magnitude = (sum.unsigned_abs().wrapping_add(count / 2) / count) as i8;
+        if sum < 0 { magnitude.wrapping_neg() } else { magnitude }
+    }
+}

@@ -1,0 +1,76 @@
+//! Rescaling sums, with the reference's double rounding in fewer instructions.
+
+use crate::arch::scalar::add_high_product;
+use crate::fixed::Multiplier;
+use bytemuck::{Pod, Zeroable};
+use core::ops::RangeInclusive;
+
+/// [`Multiplier::apply`] for any value, made ready for a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Rescale {
+    /// The left shift as a factor, or zero for a zero multiplier.
+    factor: i32,
+    /// Twice the mantissa, less 2^32.
+    deficit: i32,
+    right: u32,
+}
+
+impl Rescale {
+    /// `multiplier` must not be negative.
+    #[inline]
+    pub const fn new(multiplier: Multiplier) -> Self {
+        let Multiplier { mantissa, shift } = multiplier;
+        let (left, right) = if shift > 0 { (shift as u32, 0) } else { (0, shift.unsigned_abs()) };
+        Self { factor: ((mantissa != 0) as i32).wrapping_shl(left), deficit: mantissa << 1, right }
+    }
+
+    /// Scales `x`.
+    #[inline(always)]
+    pub fn apply(self, x: i32) -> i32 {
+        let x = x.wrapping_mul(self.factor);
+        let high = add_high_product(x, self.deficit, x);
+        match self.right.checked_sub(1) {
+            Some(most) => high.wrapping_add(high >> 31).wrapping_shr(most).wrapping_add(1) >> 1,
+            None => high,
+        }
+    }
+}
+
+/// A multiplier and a zero point, for the usual case: a right shift within [`Self::SHIFTS`] and
+/// sums below [`Self::SUM_LIMIT`] in magnitude. Prepare makes sure of both; see [`super::tame`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Requantise {
+    pub(crate) mantissa: i32,
+    /// The zero point and a half, before the shift.
+    pub(crate) offset: i32,
+    pub(crate) shift: u32,
+}
+
+impl Requantise {
+    /// The right shifts that leave room for the zero point.
+    pub const SHIFTS: RangeInclusive<i32> = 1..=22;
+    /// Sums may be multiplied by four without overflow.
+    pub const SUM_LIMIT: i32 = 1 << 29;
+
+    /// For `mantissa * 2^(-31 - right_shift)`.
+    #[inline(always)]
+    pub fn new(mantissa: i32, right_shift: i8, zero_point: i8) -> Self {
+        let shift = right_shift as u32 % 32;
+        Self { mantissa, offset: (2 * i32::from(zero_point) + 1) << shift >> 1, shift }
+    }
+
+    /// Scales a sum that has been doubled, and adds the zero point.
+    #[inline(always)]
+    pub fn apply_doubled(self, doubled: i32) -> i32 {
+        let offset = self.offset.wrapping_add(doubled >> 31);
+        add_high_product(doubled, self.mantissa, offset).wrapping_shr(self.shift)
+    }
+
+    /// Scales a sum, adds the zero point and saturates.
+    #[inline(always)]
+    pub fn saturate(self, sum: i32) -> i8 {
+        self.apply_doubled(sum << 1).clamp(-128, 127) as i8
+    }
+}

@@ -1,0 +1,69 @@
+//! Softmax, in the 32-bit fixed point of the reference.
+
+use crate::fixed::{Multiplier, doubling_high_mul, rounding_shift_right};
+use crate::in_out::InOut;
+use crate::unary::series::{exp_of_negative, twice_reciprocal};
+use bytemuck::{Pod, Zeroable};
+
+/// The integer bits of a scaled difference from the row's maximum.
+const DIFFERENCE_BITS: u32 = 5;
+/// The integer bits of the sum of a row's exponentials.
+const SUM_BITS: u32 = 12;
+
+/// A softmax from int8 to int8 with a scale of 1/256 and a zero point of -128.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Softmax {
+    /// The length of a row.
+    pub depth: u32,
+    /// Scales a difference to Q5.26.
+    multiplier: Multiplier,
+}
+
+impl Softmax {
+    /// For rows of `depth` values of `scale`. `None` if `beta * scale` is below 2^-27.
+    pub fn new(depth: u32, beta: f32, scale: f32) -> Option<Self> {
+        // Half of the factor, because a multiplier's shift stops one short of the reference's.
+        let Multiplier { mantissa, shift } =
+            Multiplier::from_scales(beta, scale, 1.0 / 33_554_432.0);
+        let multiplier = Multiplier { mantissa, shift: shift + 1 };
+        (beta > 0.0 && mantissa != 0 && shift >= -1).then_some(Self { depth, multiplier })
+    }
+
+    /// The exponential of a difference from the maximum, in Q0.31.
+    #[inline(never)]
+    pub fn exp(&self, difference: i32) -> i32 {
+        let shift = self.multiplier.shift as u32 % 32;
+        if difference < -((31 << (31 - DIFFERENCE_BITS)) >> shift) {
+            return 0;
+        }
+        exp_of_negative(
+            doubling_high_mul(difference << shift, self.multiplier.mantissa),
+            DIFFERENCE_BITS,
+        )
+    }
+
+    /// Runs over each row, with a lead of zero.
+    pub fn run(&self, mut io: InOut<'_, i8>) -> Option<()> {
+        let depth = self.depth as usize;
+        for row in 0..io.input().len().checked_div(depth)? {
+            let values = io.input().get(row * depth..)?.get(..depth)?;
+            let max = i32::from(values.iter().fold(i8::MIN, |max, &x| max.max(x)));
+            let sum = values.iter().fold(0u32, |sum, &x| {
+                let term = rounding_shift_right(self.exp(i32::from(x) - max), SUM_BITS);
+                sum.saturating_add(term as u32)
+            });
+            let headroom = sum.leading_zeros() % 32;
+            let fraction = (sum << headroom & i32::MAX as u32) as i32;
+            let reciprocal = twice_reciprocal(fraction).saturating_mul(2);
+            let shift = SUM_BITS + 31 - 8 - headroom;
+            for at in row * depth..(row + 1) * depth {
+                let share =
+                    doubling_high_mul(reciprocal, self.exp(i32::from(*io.input().get(at)?) - max));
+                let steps = if shift < 32 { rounding_shift_right(share, shift) } else { 0 };
+                *io.output().get_mut(at)? = (steps - 128).clamp(-128, 127) as i8;
+            }
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Brings a channel within what [`Requantise`] can do, without changing any output.
+//!
+//! Training leaves dead channels, and the converter gives them right shifts up to 36 and biases of
+//! 2^30. Over all inputs such a channel takes one value or two, so a milder multiplier and another
+//! bias can stand in for its own.
+
+use super::{Quantisation, Requantise};
+use crate::fixed::Multiplier;
+
+/// How a channel's sum of products becomes its output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Channel {
+    /// Added to the sum.
+    pub bias: i32,
+    /// Applied to both.
+    pub multiplier: Multiplier,
+    /// Whether the output is the same for every input.
+    pub constant: bool,
+}
+
+impl Channel {
+    /// The output, less its zero point, for a sum of products.
+    #[inline(never)]
+    fn output(&self, products: i32, zero_point: i32) -> i32 {
+        let scaled = self.multiplier.apply(self.bias.wrapping_add(products));
+        scaled.max(-128 - zero_point).min(127 - zero_point)
+    }
+
+    /// Whether [`Requantise`] is exact for sums of products up to `reach` in magnitude.
+    #[inline]
+    pub fn is_tame(&self, reach: u32) -> bool {
+        Requantise::SHIFTS.contains(&self.multiplier.shift.wrapping_neg())
+            && self.bias.unsigned_abs().saturating_add(reach) < Requantise::SUM_LIMIT as u32
+    }
+}
+
+/// The most that a sum of `depth` products can be, in magnitude, whatever the weights.
+#[inline]
+pub fn reach(depth: usize) -> u32 {
+    u32::try_from(depth).unwrap_or(u32::MAX).saturating_mul(128 * 255)
+}
+
+/// A channel with the outputs of `channel` for these weights, which are every `step`th of
+/// `weights`, and that is tame for them. `None` if there is none to be found.
+pub fn tame(channel: Channel, weights: &[i8], step: usize, of: Quantisation) -> Option<Channel> {
+    let (mut positive, mut negative) = (0i32, 0i32);
+    for &weight in weights.iter().step_by(step.max(1)).filter(|&&weight| weight != 0) {
+        let total = if weight > 0 { &mut positive } else { &mut negative };
+        *total = total.saturating_add(weight.unsigned_abs().into());
+    }
+    if positive.saturating_add(negative) >= Requantise::SUM_LIMIT / 255 {
+        return None;
+    }
+    let (below, above) = (128 + i32::from(of.input_zero), 127 - i32::from(of.input_zero));
+    let (least, most) = (-positive * below - negative * above, positive * above + negative * below);
+    let reach = most.max(-least) as u32;
+    // The search needs an output that never falls as the sum rises.
+    channel.bias.checked_add(least).and(channel.bias.checked_add(most))?;
+    if channel.multiplier.shift > 0 && least < most {
+        return None;
+    }
+    let zero_point = of.output_zero.into();
+    let (low, high) = (channel.output(least, zero_point), channel.output(most, zero_point));
+    if channel.is_tame(reach) {
+        return Some(Channel { constant: low == high, ..channel });
+    }
+    // The least sum that gives the higher output.
+    let (mut step_at, mut lower) = (if low == high { least } else { most }, least);
+    while step_at - lower > 1 {
+        let middle = lower.midpoint(step_at);
+        *(if channel.output(middle, zero_point) == high { &mut step_at } else { &mut lower }) =
+            middle;
+    }
+    // With a mantissa of a half, this sum is the least that rounds to `high`.
+    let shift = ((high.unsigned_abs() + 2).leading_zeros() as i32 - 4).min(22);
+    let first = 2 * (((2 * high - 1) << (shift - 1)) + i32::from(high <= 0)) - 1;
+    let stand_in = Channel {
+        bias: first - step_at,
+        multiplier: Multiplier { mantissa: 1 << 30, shift: -shift },
+        constant: low == high,
+    };
+    let ends = [least, most].map(|sum| stand_in.output(sum, zero_point));
+    (high - low <= 1 && ends == [low, high] && stand_in.is_tame(reach)).then_some(stand_in)
+}

@@ -1,0 +1,96 @@
+//! Whole layers against their plain twins.
+
+use super::cases::{self, Constants, REFUSED, compare_kernels};
+use crate::{Memory, Mismatch, Random};
+use goldcrest_kernels::int8::fully_connected::FullyConnected;
+use goldcrest_kernels::int8::plain::{self, WeightOrder};
+use goldcrest_kernels::int8::{Layer, Layout, Needs, conv, depthwise, pool};
+use goldcrest_kernels::isa::Isa;
+
+fn lens(layer: &Layer) -> [usize; 2] {
+    [layer.input_len(), layer.output_len()]
+}
+
+pub fn conv(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
+    let random = &mut Random::new(seed);
+    let (window, groups) = (cases::window(random, &[1, 1, 1, 2]), random.pick(&[1, 1, 1, 2, 3]));
+    let each = [random.pick(&[1, 1, 2, 3, 4, 5, 8, 10, 16]), random.size(1..=18 / groups)];
+    let mut layer = cases::layer(random, window, groups, each);
+    while conv::needs(Isa::NATIVE, &layer).is_none() {
+        layer.input_channels += layer.groups;
+    }
+    convolve(random, &mut Memory::new(memory, seed), &layer)
+}
+
+pub fn pointwise(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
+    let random = &mut Random::new(seed);
+    let window = cases::points(random.size(1..=20));
+    let deepest = random.pick(&[20, 150]);
+    let each = [random.size(Layout::NATIVE.conv.min_depth..=deepest), random.size(1..=45)];
+    let layer = cases::layer(random, window, 1, each);
+    convolve(random, &mut Memory::new(memory, seed), &layer)
+}
+
+fn convolve(random: &mut Random, memory: &mut Memory<'_>, layer: &Layer) -> Result<(), Mismatch> {
+    let (order, origin) = (WeightOrder::by_filter(layer), Layout::NATIVE.conv.origin);
+    let constants = Constants::new(random, memory, layer, order, origin, false);
+    let kernel = match (conv::is_pointwise(layer), layer.quantisation.is_rectified()) {
+        (true, true) => conv::pointwise::<true>,
+        (true, false) => conv::pointwise::<false>,
+        (false, true) => conv::conv::<true>,
+        (false, false) => conv::conv::<false>,
+    };
+    let needs = conv::needs(Isa::NATIVE, layer).ok_or(REFUSED)?;
+    compare_kernels(random, memory, lens(layer), needs, constants.twin(layer), |io, scratch| {
+        kernel(layer, &constants.tamed, io, scratch)
+    })
+}
+
+pub fn depthwise(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
+    let (random, memory) = (&mut Random::new(seed), &mut Memory::new(memory, seed));
+    let window = cases::window(random, &[1, 1, 1, 2]);
+    let channels = random.size(Layout::NATIVE.depthwise.min_channels..=37);
+    let layer = &cases::layer(random, window, channels, [1, 1]);
+    let (order, origin) = (WeightOrder::by_tap(layer), layer.quantisation.input_zero);
+    let constants = Constants::new(random, memory, layer, order, origin, false);
+    let needs = depthwise::needs(Isa::NATIVE, layer).ok_or(REFUSED)?;
+    compare_kernels(random, memory, lens(layer), needs, constants.twin(layer), |io, scratch| {
+        depthwise::depthwise(layer, &constants.tamed, io, scratch)
+    })
+}
+
+pub fn fully_connected(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
+    let (random, memory) = (&mut Random::new(seed), &mut Memory::new(memory, seed));
+    let each = random.pick(&[[20, 20], [700, 12], [60, 150], [600, 100]]);
+    let (each, rows) = (each.map(|most| random.size(1..=most)), random.size(1..=3));
+    let layer = &cases::layer(random, cases::points(rows), 1, each);
+    let (order, shared) = (WeightOrder::by_filter(layer), random.one_in(2));
+    let quantisation = layer.quantisation;
+    let constants = Constants::new(random, memory, layer, order, quantisation.input_zero, shared);
+    let shape = FullyConnected { depth: each[0] as u32, units: each[1] as u32, quantisation };
+    let needs = shape.needs(Isa::NATIVE, rows);
+    compare_kernels(random, memory, lens(layer), needs, constants.twin(layer), |io, scratch| {
+        shape.run(&constants.tamed, io, scratch)
+    })
+}
+
+pub fn pools(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
+    let (random, memory) = (&mut Random::new(seed), &mut Memory::new(memory, seed));
+    let (mut window, channels) = (cases::window(random, &[1]), random.size(1..=37));
+    if random.one_in(8) {
+        // More taps than a halfword can sum.
+        [window.rows, window.columns] = [(); 2].map(|()| cases::axis(random, 20, 19, 1));
+    }
+    let layer = &cases::layer(random, window, channels, [1, 1]);
+    let needs = Needs { scratch_words: 0, lead: pool::lead(layer) };
+    let twin = [plain::max_pool, plain::average_pool][seed as usize % 2];
+    let kernel = [pool::max, pool::average][seed as usize % 2];
+    compare_kernels(
+        random,
+        memory,
+        lens(layer),
+        needs,
+        |io| twin(layer, io),
+        |io, _| kernel(layer, io),
+    )
+}
