@@ -132,7 +132,7 @@ impl Lowering<'_> {
         let (model, mut entries) = (self.model, 0);
         each_entry(&model, self.settings, &mut |signature| {
             entries += 1;
-            self.lower_entry(Entry::offset(entries - 1), signature)
+            self.lower_entry(&model, Entry::offset(entries - 1), signature)
         })?;
 
         self.workspace.header().scratch_bytes = self.workspace.place_buffers()?;
@@ -163,8 +163,8 @@ impl Lowering<'_> {
         }
     }
 
-    fn lower_entry(&mut self, at: u32, signature: Option<Signature<'_>>) -> Result<()> {
-        let graph = self.open(signature.map_or(0, |s| s.subgraph as i32), None)?;
+    fn lower_entry(&mut self, model: &Model<'_>, at: u32, signature: Option<Signature<'_>>) -> Result<()> {
+        let graph = self.open(model, signature.map_or(0, |s| s.subgraph as i32), None)?;
         let (inputs, outputs) = (graph.stored.inputs.len(), graph.stored.outputs.len());
         let entry = Entry {
             key: self.model_operand(signature.map_or(&[], |s| s.key)),

@@ -128,6 +128,10 @@ impl<'a> Workspace<'a> {
         self.record((self.tensors_at + index * size_of::<TensorRecord>()) as u32)
     }
 
+    pub fn buffer_count(&self) -> u32 {
+        self.buffer_count as u32
+    }
+
     pub fn add_buffer(&mut self, size: u32) -> Result<u32> {
         Limit::Bytes.check(size as usize)?;
         Limit::Tensors.check(self.buffer_count + 1)?;

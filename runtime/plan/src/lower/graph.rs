@@ -17,7 +17,7 @@ const MAX_TENSOR_RECORDS: usize = 16 * Limit::Tensors.max() as usize;
 
 /// A subgraph that is being lowered.
 pub struct Graph<'g> {
-    pub(crate) model: Model<'g>,
+    pub(crate) model: &'g Model<'g>,
     /// The subgraph in the file.
     pub stored: Subgraph<'g>,
     pub(super) index: u16,
@@ -104,13 +104,15 @@ impl<'g> Node<'g> {
 /// Offered each operator of a subgraph before its own lowering. Returns whether it lowered it.
 pub type Rewrite = fn(&mut Lowering<'_>, &Node<'_>) -> Result<bool>;
 
-impl<'a> Lowering<'a> {
+impl Lowering<'_> {
     /// Starts on a subgraph, with nothing written. A caller can have one open at a time.
-    pub fn open<'g>(&mut self, index: i32, caller: Option<&'g Graph<'g>>) -> Result<Graph<'g>>
-    where
-        'a: 'g,
-    {
-        let stored = self.model.subgraph(index as usize)?;
+    pub fn open<'g>(
+        &mut self,
+        model: &'g Model<'g>,
+        index: i32,
+        caller: Option<&'g Graph<'g>>,
+    ) -> Result<Graph<'g>> {
+        let stored = model.subgraph(index as usize)?;
         for (depth, active) in core::iter::successors(caller, |graph| graph.caller).enumerate() {
             if i32::from(active.index) == index {
                 return Err(Problem::Invalid("a subgraph calls itself"));
@@ -125,7 +127,7 @@ impl<'a> Lowering<'a> {
         }
 
         let base = caller.map_or(0, |caller| caller.base + caller.stored.tensor_count());
-        let graph = Graph { model: self.model, stored, index: index as u16, base, caller };
+        let graph = Graph { model, stored, index: index as u16, base, caller };
         for tensor in 0..stored.tensor_count() {
             *self.workspace.tensor(base + tensor) = Zeroable::zeroed();
         }
@@ -139,7 +141,7 @@ impl<'a> Lowering<'a> {
         Ok(graph)
     }
 
-    pub(super) fn count_reads(&mut self, graph: &Graph<'_>, tensors: &[i32], change: i16) {
+    pub(crate) fn count_reads(&mut self, graph: &Graph<'_>, tensors: &[i32], change: i16) {
         for &tensor in tensors {
             if let Ok(record) = self.record(graph, tensor)
                 && record.reads_left != u16::MAX

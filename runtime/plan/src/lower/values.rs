@@ -47,7 +47,7 @@ impl Lowering<'_> {
         dtype: DType,
         shape: &[u32],
     ) -> Result<Tensor<'g>> {
-        let mut output = self.checked_output(op, index, dtype, shape)?;
+        let mut output = self.sized_output(op, index, dtype, shape)?;
         if op.graph.stored.tensor(output.index)?.is_variable() {
             output.data = self.variable(op.graph, &output)?;
         } else {
@@ -67,6 +67,10 @@ impl Lowering<'_> {
         source: &Tensor<'_>,
     ) -> Result<Tensor<'g>> {
         let mut output = self.checked_output(op, index, dtype, shape)?;
+        // Only a handle may become a handle: its place is trusted.
+        if dtype.bits() == 0 || source.dtype.bits() == 0 {
+            source.expect_type(dtype)?;
+        }
         if dtype.bytes(output.count()) != source.data.len {
             let (expected, found) = (source.count(), output.count());
             return Err(Problem::Count { slot: output.slot, expected, found });
@@ -142,7 +146,7 @@ impl Lowering<'_> {
         dtype: DType,
         shape: &[u32],
     ) -> Result<&mut [u8]> {
-        let mut output = self.checked_output(op, index, dtype, shape)?;
+        let mut output = self.sized_output(op, index, dtype, shape)?;
         output.data = self.table::<u8>(dtype.bytes(output.count()) as usize)?.0;
         self.define(op.graph, &output, false)?;
         Ok(self.table_mut(output.data))
@@ -266,6 +270,14 @@ impl Lowering<'_> {
         };
         let tensor = known.then(|| self.value(graph, index, Slot::Input(0)).ok())??;
         (tensor.dtype != DType::Resource).then_some(tensor.data.len)
+    }
+
+    /// An output whose elements have a fixed width, so that it can be given memory.
+    fn sized_output<'g>(&self, op: &Node<'g>, index: usize, dtype: DType, shape: &[u32]) -> Result<Tensor<'g>> {
+        if dtype.bits() == 0 {
+            return Err(Problem::UnsupportedType { slot: Slot::Output(index as u16), found: dtype });
+        }
+        self.checked_output(op, index, dtype, shape)
     }
 
     fn checked_output<'g>(

@@ -1,3 +1,9 @@
-//! Branches, loops, calls and variables.
+//! Branches, loops, calls and variables. Subgraphs are inlined, so a run needs no call stack.
 
-crate::operator::gather_rows!();
+mod call;
+mod flow;
+mod list;
+mod row_write;
+mod variable;
+
+crate::operator::gather_rows!(call, flow, list, variable);

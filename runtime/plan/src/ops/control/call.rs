@@ -1,0 +1,88 @@
+//! Operators that run a subgraph once.
+
+use crate::lower::Graph;
+use crate::lower::prelude::*;
+
+operators! {
+    CALL: CALL() => lower_call, [], Mathematics;
+    CALL_ONCE: CALL_ONCE() => lower_call_once, [], Tflm;
+    /// It runs the composite's decomposition.
+    STABLEHLO_COMPOSITE: STABLEHLO_COMPOSITE() => lower_composite, [], LiteRt;
+}
+
+/// The index of a subgraph, from field `id` of the options.
+pub(super) fn subgraph_option(op: &Node, kind: OptionsKind, id: u8) -> Result<i32> {
+    Ok(op.options(kind)?.get(Field::new(id, "", 0)))
+}
+
+/// Opens a subgraph that must have these numbers of inputs and outputs.
+pub(super) fn open<'g>(
+    cx: &mut Lowering,
+    op: &Node<'g>,
+    index: i32,
+    [inputs, outputs]: [usize; 2],
+) -> Result<Graph<'g>> {
+    let graph = cx.open(op.graph.model, index, Some(op.graph))?;
+    if [graph.stored.inputs.len(), graph.stored.outputs.len()] != [inputs, outputs] {
+        return Err(Problem::Invalid("the subgraph has other inputs or outputs than its caller"));
+    }
+    Ok(graph)
+}
+
+/// Makes input `position` of a subgraph the same bytes as `value`.
+pub(super) fn bind(
+    cx: &mut Lowering,
+    graph: &Graph,
+    position: usize,
+    value: &Tensor,
+    owned: bool,
+) -> Result<()> {
+    let index = graph.stored.inputs[position];
+    let input = cx.checked(graph, index, value.slot, value.dtype, &value.shape)?;
+    cx.define(graph, &Tensor { data: value.data, ..input }, owned)
+}
+
+/// Output `position` of a subgraph that has been lowered.
+pub(super) fn result<'g>(cx: &mut Lowering, graph: &Graph<'g>, position: usize) -> Result<Tensor<'g>> {
+    cx.value(graph, graph.stored.outputs[position], Slot::Output(position as u16))
+}
+
+/// Binds the operator's inputs from `first` on to the subgraph's. Not inlined, so that its tensors
+/// are off the stack while the subgraph is lowered.
+#[inline(never)]
+pub(super) fn pass_inputs(cx: &mut Lowering, op: &Node, graph: &Graph, first: usize) -> Result<()> {
+    (first..op.input_count()).try_for_each(|index| {
+        let input = cx.input(op, index)?;
+        cx.share(op.graph, &input);
+        bind(cx, graph, index - first, &input, false)
+    })
+}
+
+fn call(cx: &mut Lowering, op: &Node, index: i32) -> Result<()> {
+    let graph = open(cx, op, index, [op.input_count(), op.output_count()])?;
+    pass_inputs(cx, op, &graph, 0)?;
+    cx.lower_graph(&graph, None)?;
+    pass_results(cx, op, &graph)
+}
+
+#[inline(never)]
+fn pass_results(cx: &mut Lowering, op: &Node, graph: &Graph) -> Result<()> {
+    (0..op.output_count()).try_for_each(|position| {
+        let value = result(cx, graph, position)?;
+        cx.alias(op, position, value.dtype, &value.shape, &value).map(|_| ())
+    })
+}
+
+fn lower_call(cx: &mut Lowering, op: &Node) -> Result<()> {
+    call(cx, op, subgraph_option(op, OptionsKind::Call, 0)?)
+}
+
+fn lower_composite(cx: &mut Lowering, op: &Node) -> Result<()> {
+    call(cx, op, subgraph_option(op, OptionsKind::StablehloComposite, 1)?)
+}
+
+fn lower_call_once(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let index = subgraph_option(op, OptionsKind::CallOnce, 0)?;
+    let graph = open(cx, op, index, [0, 0])?;
+    cx.once(StateKey::called_once(index as u16), &mut |cx| cx.lower_graph(&graph, None))
+}
