@@ -163,7 +163,12 @@ impl Lowering<'_> {
         }
     }
 
-    fn lower_entry(&mut self, model: &Model<'_>, at: u32, signature: Option<Signature<'_>>) -> Result<()> {
+    fn lower_entry(
+        &mut self,
+        model: &Model<'_>,
+        at: u32,
+        signature: Option<Signature<'_>>,
+    ) -> Result<()> {
         let graph = self.open(model, signature.map_or(0, |s| s.subgraph as i32), None)?;
         let (inputs, outputs) = (graph.stored.inputs.len(), graph.stored.outputs.len());
         let entry = Entry {

@@ -273,9 +273,18 @@ impl Lowering<'_> {
     }
 
     /// An output whose elements have a fixed width, so that it can be given memory.
-    fn sized_output<'g>(&self, op: &Node<'g>, index: usize, dtype: DType, shape: &[u32]) -> Result<Tensor<'g>> {
+    fn sized_output<'g>(
+        &self,
+        op: &Node<'g>,
+        index: usize,
+        dtype: DType,
+        shape: &[u32],
+    ) -> Result<Tensor<'g>> {
         if dtype.bits() == 0 {
-            return Err(Problem::UnsupportedType { slot: Slot::Output(index as u16), found: dtype });
+            return Err(Problem::UnsupportedType {
+                slot: Slot::Output(index as u16),
+                found: dtype,
+            });
         }
         self.checked_output(op, index, dtype, shape)
     }

@@ -43,7 +43,11 @@ pub(super) fn bind(
 }
 
 /// Output `position` of a subgraph that has been lowered.
-pub(super) fn result<'g>(cx: &mut Lowering, graph: &Graph<'g>, position: usize) -> Result<Tensor<'g>> {
+pub(super) fn result<'g>(
+    cx: &mut Lowering,
+    graph: &Graph<'g>,
+    position: usize,
+) -> Result<Tensor<'g>> {
     cx.value(graph, graph.stored.outputs[position], Slot::Output(position as u16))
 }
 

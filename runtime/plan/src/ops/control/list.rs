@@ -64,7 +64,8 @@ fn lower_get(cx: &mut Lowering, op: &Node) -> Result<()> {
 }
 
 fn lower_set(cx: &mut Lowering, op: &Node) -> Result<()> {
-    let ((list, length), index, item) = (list_input(cx, op)?, item_index(cx, op)?, cx.input(op, 2)?);
+    let ((list, length), index, item) =
+        (list_input(cx, op)?, item_index(cx, op)?, cx.input(op, 2)?);
     item.expect_type(list.dtype)?;
     item.expect_shape(&list.shape[1..])?;
     let output = cx.output_from(op, 0, &list)?;
@@ -73,7 +74,8 @@ fn lower_set(cx: &mut Lowering, op: &Node) -> Result<()> {
 
 /// Where in its list the step's item is.
 fn item_range(io: &Io, item_bytes: usize) -> Result<core::ops::Range<usize>, Fault> {
-    let (count, found) = (*io.params::<u32>()?, *io.input::<i32>(1)?.first().ok_or(Fault::BrokenPlan)?);
+    let (count, found) =
+        (*io.params::<u32>()?, *io.input::<i32>(1)?.first().ok_or(Fault::BrokenPlan)?);
     if found as u32 >= count {
         return Err(Fault::Index { found, count });
     }

@@ -15,7 +15,8 @@ pub(super) fn rewrite(cx: &mut Lowering, op: &Node) -> Result<bool> {
     match op.opcode() {
         Opcode::SLICE => defer_slice(cx, op),
         Opcode::CONCATENATION if op.input_count() == 3 => {
-            let (Some(head), Some(tail)) = (deferred_slice(cx, op, 0), deferred_slice(cx, op, 2)) else {
+            let (Some(head), Some(tail)) = (deferred_slice(cx, op, 0), deferred_slice(cx, op, 2))
+            else {
                 return Ok(false);
             };
             lower_write(cx, op, &head, &tail).map(|()| true)
@@ -61,7 +62,9 @@ fn lower_write(cx: &mut Lowering, op: &Node, head: &Node, tail: &Node) -> Result
     rows.expect_shape(&list.shape.with(0, rows.shape.around(0)[1])?)?;
 
     let mut inputs = [rows.data; 5];
-    for (data, (slice, input)) in inputs[1..].iter_mut().zip([(head, 1), (head, 2), (tail, 1), (tail, 2)]) {
+    for (data, (slice, input)) in
+        inputs[1..].iter_mut().zip([(head, 1), (head, 2), (tail, 1), (tail, 2)])
+    {
         let bounds = cx.input(slice, input)?;
         bounds.expect_type(DType::I32)?;
         bounds.expect_count(list.shape.len() as u32)?;
@@ -94,10 +97,13 @@ pub(super) const WRITE_ROWS: Kernel = Kernel::new("write_rows", |io| {
     let (rows, list) = (io.input::<u8>(0)?, io.output::<u8>(0)?);
     let head = whole_rows(shape, io.input(1)?, io.input(2)?);
     let tail = whole_rows(shape, io.input(3)?, io.input(4)?);
-    let gap = head.zip(tail).filter(|(head, tail)| head.start == 0 && Some(&tail.end) == shape.first());
-    gap.and_then(|(head, tail)| list.get_mut((head.end * row_bytes) as usize..(tail.start * row_bytes) as usize))
-        .filter(|gap| gap.len() == rows.len())
-        .ok_or(Fault::Invalid("the slices are out of range, or do not meet around the new rows"))?
-        .copy_from_slice(rows);
+    let gap =
+        head.zip(tail).filter(|(head, tail)| head.start == 0 && Some(&tail.end) == shape.first());
+    gap.and_then(|(head, tail)| {
+        list.get_mut((head.end * row_bytes) as usize..(tail.start * row_bytes) as usize)
+    })
+    .filter(|gap| gap.len() == rows.len())
+    .ok_or(Fault::Invalid("the slices are out of range, or do not meet around the new rows"))?
+    .copy_from_slice(rows);
     Ok(Flow::Next)
 });
