@@ -6,6 +6,7 @@ mod emulator;
 mod firmware;
 mod guards;
 mod jobs;
+mod oracle;
 mod parallel;
 mod paths;
 mod process;
@@ -29,6 +30,8 @@ enum Task {
     Twins(twins::Args),
     /// Show that an emulated board catches unaligned and out-of-bounds accesses
     Guards(guards::Args),
+    /// Check the stored cases, and random models, against TFLM and LiteRT
+    Oracle(oracle::Args),
     /// Be the host's worker for `conform`
     #[command(hide = true)]
     Serve,
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
         Task::Conform(args) => conform::run(&args),
         Task::Twins(args) => twins::run(&args),
         Task::Guards(args) => guards::run(&args),
+        Task::Oracle(args) => oracle::run(&args),
         Task::Serve => jobs::host::serve(),
     };
     match result {

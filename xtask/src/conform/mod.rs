@@ -50,6 +50,11 @@ pub fn load(dirs: &[PathBuf], only: &[String]) -> Result<Vec<Case>> {
 
 /// Runs `cases` as `args` say, lists the failures, and fails if there are any.
 pub fn check(cases: &[Case], args: &Args) -> Result<()> {
+    crate::tally(passes(cases, args)?.into_iter())
+}
+
+/// Runs `cases` as `args` say, lists the failures, and says which passed.
+pub fn passes(cases: &[Case], args: &Args) -> Result<Vec<bool>> {
     let jobs: Vec<_> = cases.iter().map(|case| &case.job).collect();
     let workers = Worker::all_for(args.board)?;
     let mut verdicts: Vec<Result<String>> = cases.iter().map(|_| Ok(String::new())).collect();
@@ -70,7 +75,7 @@ pub fn check(cases: &[Case], args: &Args) -> Result<()> {
             Ok(_) => {}
         }
     }
-    crate::tally(verdicts.iter().map(Result::is_ok))
+    Ok(verdicts.iter().map(Result::is_ok).collect())
 }
 
 /// Returns a note on a case that passes.

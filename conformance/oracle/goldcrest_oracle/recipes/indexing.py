@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..case import Array
 from ..graph import Graph, options
 from ..tensor import Tensor
 from .movement import scalar
@@ -110,3 +111,27 @@ def sparse_to_dense(g: Graph, name: str, dtype: str) -> Tensor:
     places = np.argwhere(draws <= max(0.3, draws.min()))
     inputs = [g.constant(places), g.constant(y.shape), g.input(dtype, (len(places),)), scalar(g, y)]
     return g.apply(name, inputs, y, options("SparseToDense"))
+
+
+@recipe("MaxUnpooling2D", "float32", exact=True)
+def max_unpooling(g: Graph, name: str, dtype: str) -> Tensor:
+    """Indices are floats that count within a window, or int32 that count within the image."""
+    x = g.input(dtype, (1, *g.dice.shape(3, 3)))
+    height, width, flat = g.dice.between(1, 3), g.dice.between(1, 3), g.dice.chance()
+    y = g.like(x, (1, x.shape[1] * height, x.shape[2] * width, x.shape[3]))
+    local = g.dice.rng.integers(0, height * width, x.shape)
+    batch, row, column, channel = np.indices(x.shape)
+    places = (batch, row * height + local // width, column * width + local % width, channel)
+    stored = np.ravel_multi_index(places, y.shape) if flat else local
+    where = g.input("int32" if flat else dtype, x.shape, lambda _: stored)
+
+    def unpool(real: Array, _: Array) -> Array:
+        result = np.zeros(y.shape)
+        result[places] = real
+        return result
+
+    g.judging.mathematics = unpool
+    # The options are a C struct: padding (2 is VALID), strides, window, and five unused fields.
+    pool = np.array([2, width, height, width, height, 0, 0, 0, 0, 0], np.int32)
+    g.operator(name, [x, where], [y]).customOptions = pool.view(np.uint8)
+    return y

@@ -1,0 +1,99 @@
+//! `cargo xtask oracle`: holds the stored cases, and then us, to TFLM and LiteRT.
+//!
+//! The Python package in conformance/oracle runs the peers and makes the models.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::boards::Board;
+use crate::process::CommandExt;
+use crate::{conform, paths, setup};
+
+/// Models made and run at a time, which bounds the memory and disk that a long run takes.
+const BATCH: u32 = 1000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Settles which models are made
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// How many random models to make
+    #[arg(long, default_value_t = 500)]
+    count: u32,
+    /// Only models whose name, such as conv_2d_int8, matches; skips the stored cases
+    #[arg(long, value_name = "PATTERN")]
+    only: Option<String>,
+    /// An emulated board to run on, instead of the host
+    #[arg(long, value_name = "NAME", value_parser = Board::named)]
+    board: Option<&'static Board>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let oracle = Oracle::install()?;
+    if args.only.is_none() {
+        eprintln!("Checking the stored cases against their oracles");
+        let own = ["conformance", "models"].map(|folder| paths::root().join(folder));
+        let checked = oracle.command("check").args(own).args(paths::public_models()).run();
+        checked.context("the stored cases were not confirmed")?;
+    }
+
+    let kept = paths::root().join(format!("target/oracle/seed-{}", args.seed));
+    if kept.exists() {
+        fs::remove_dir_all(&kept)?;
+    }
+    let mut passes = Vec::new();
+    for first in (0..args.count).step_by(BATCH as usize) {
+        let count = BATCH.min(args.count - first);
+        eprintln!("Making models {first} to {} of seed {}", first + (count - 1), args.seed);
+        let batch = kept.join(first.to_string());
+        oracle
+            .command("generate")
+            .arg(&batch)
+            .arg(format!("--seed={}", args.seed))
+            .arg(format!("--first={first}"))
+            .arg(format!("--count={count}"))
+            .args(args.only.iter().map(|pattern| format!("--only={pattern}")))
+            .run()?;
+        passes.extend(keep_failures(&batch, args.board)?);
+    }
+    if passes.contains(&false) {
+        println!("The failing cases are in {}", kept.display());
+    }
+    crate::tally(passes.into_iter())
+}
+
+/// Runs the cases in `batch`, deletes those that pass, and says which did.
+fn keep_failures(batch: &Path, board: Option<&'static Board>) -> Result<Vec<bool>> {
+    let cases = conform::load(&[batch.to_owned()], &[])?;
+    let passes = conform::passes(&cases, &conform::Args { board, ..Default::default() })?;
+    for (case, _) in cases.iter().zip(&passes).filter(|(_, passed)| **passed) {
+        fs::remove_dir_all(&case.path)?;
+    }
+    Ok(passes)
+}
+
+/// The package, and a private Python that has the peers.
+struct Oracle {
+    package: PathBuf,
+    python: PathBuf,
+}
+
+impl Oracle {
+    fn install() -> Result<Self> {
+        let package = paths::root().join("conformance/oracle");
+        let requirements = fs::read_to_string(package.join("requirements.txt"))?;
+        let programs = setup::python_environment(&requirements.lines().collect::<Vec<_>>())?;
+        Ok(Self { package, python: programs.join("python") })
+    }
+
+    fn command(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(&self.python);
+        // The package forks for each model, and already has a process for each core.
+        command.env("PYTHONPATH", &self.package).env("OPENBLAS_NUM_THREADS", "1");
+        command.args(["-m", "goldcrest_oracle", subcommand]);
+        command
+    }
+}
