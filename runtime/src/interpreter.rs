@@ -15,6 +15,8 @@ pub struct Interpreter<'a> {
     pub(crate) kernels: Kernels<'a>,
     pub(crate) entry: &'a Entry,
     pub(crate) cursor: Cursor,
+    /// Identifies the model in a saved state; zero until it is first needed.
+    pub(crate) fingerprint: u64,
     arena_used: usize,
 }
 
@@ -58,6 +60,7 @@ impl<'a> Interpreter<'a> {
         let cut = |arena: &'a mut [u8]| {
             let (plan, rest) = arena.split_at_mut_checked(layout.plan)?;
             let (state, scratch) = rest.split_at_mut_checked(layout.state)?;
+            state.fill(0);
             let memory = Memory { model, plan, state, scratch: scratch.get_mut(..layout.scratch)? };
             Self::from_memory(memory, Kernels::ByRow(operators), layout.arena() + skipped)
         };
@@ -67,6 +70,19 @@ impl<'a> Interpreter<'a> {
     /// Runs a plan that was packed for flash. `None` if the memory is too small or misaligned.
     #[doc(hidden)]
     pub fn from_image(
+        image: &'a [u8],
+        kernels: Kernels<'a>,
+        state: &'a mut [u8],
+        scratch: &'a mut [u8],
+    ) -> Option<Self> {
+        state.fill(0);
+        Self::resume_image(image, kernels, state, scratch)
+    }
+
+    /// As `from_image`, carrying on from what is in `state`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn resume_image(
         image: &'a [u8],
         kernels: Kernels<'a>,
         state: &'a mut [u8],
@@ -85,8 +101,7 @@ impl<'a> Interpreter<'a> {
 
     fn from_memory(memory: Memory<'a>, kernels: Kernels<'a>, arena_used: usize) -> Option<Self> {
         let entry = plan::record(memory.plan, Entry::offset(0))?;
-        memory.state.fill(0);
-        Some(Self { memory, kernels, entry, cursor: Cursor::Idle, arena_used })
+        Some(Self { memory, kernels, entry, cursor: Cursor::Idle, fingerprint: 0, arena_used })
     }
 
     /// The smallest arena, at the same address, that this model loads and runs in.

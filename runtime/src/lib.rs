@@ -21,16 +21,21 @@
 #![deny(unsafe_code)]
 
 mod arena;
+pub mod custom;
 mod error;
 mod interpreter;
 mod observer;
 mod options;
 mod run;
+mod state;
+#[allow(unsafe_code)]
+mod take_once;
 mod tensor;
+mod typed;
 
 pub use arena::Arena;
 pub use error::TensorError;
-pub use goldcrest_macros::requirements;
+pub use goldcrest_macros::{model, requirements};
 pub use goldcrest_plan::dtype::{DType, TypeSet};
 pub use goldcrest_plan::error::{Fault, FileKind, LoadError, Problem, RunError, Site, Slot};
 pub use goldcrest_plan::limits::Limit;
@@ -40,7 +45,9 @@ pub use interpreter::Interpreter;
 pub use observer::{Layer, Observer};
 pub use options::Options;
 pub use run::Progress;
+pub use state::StateError;
 pub use tensor::{Element, Quantization, Tensor, TensorInfo, TensorMut};
+pub use typed::{Input, Output};
 
 pub mod ops {
     //! The operators that an [`Interpreter`](crate::Interpreter) can be given.
@@ -55,6 +62,8 @@ pub mod ops {
 pub mod __private {
     pub use crate::arena::Aligned;
     pub use crate::run::Kernels;
+    pub use crate::take_once::TakeOnce;
+    pub use crate::typed::planned;
     pub use goldcrest_kernels::isa::Isa;
-    pub use goldcrest_plan::operator::{Kernel, kernel_at};
+    pub use goldcrest_plan::operator::{Kernel, kernel_of};
 }

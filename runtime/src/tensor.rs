@@ -125,7 +125,7 @@ impl<'a> TensorInfo<'a> {
         (scale.to_bits() != 0).then_some(Quantization { scale, zero_point })
     }
 
-    fn scaling(&self) -> Quantization {
+    pub(crate) fn scaling(&self) -> Quantization {
         self.quantization().unwrap_or(Quantization::IDENTITY)
     }
 

@@ -1,5 +1,6 @@
 //! The arguments of the attributes, and the models that they name.
 
+use crate::custom::Custom;
 use goldcrest_kernels::isa::Isa;
 use goldcrest_plan::host::{self, Prepared};
 use goldcrest_plan::operator::Operator;
@@ -15,6 +16,7 @@ use syn::{Error, Ident, LitInt, LitStr, Result, Token, parenthesized};
 #[derive(Default)]
 pub struct Arguments {
     pub models: Vec<ModelFile>,
+    pub customs: Vec<Custom>,
     keep_inputs: bool,
     frames: Option<NonZeroU32>,
     signature: Option<String>,
@@ -48,6 +50,11 @@ impl Arguments {
             "keep_inputs" => self.keep_inputs = true,
             "frames" => self.frames = NonZeroU32::new(value::<LitInt>(input)?.base10_parse()?),
             "signature" => self.signature = Some(value::<LitStr>(input)?.value()),
+            "custom" => {
+                let inner;
+                parenthesized!(inner in input);
+                self.customs.push(inner.parse()?);
+            }
             "env" => {
                 let inner;
                 parenthesized!(inner in input);
@@ -57,7 +64,8 @@ impl Arguments {
                 self.models.push(ModelFile::read(&path, variable.clone(), Some(variable))?);
             }
             _ => {
-                let expected = "expected a path, `env`, `keep_inputs`, `frames` or `signature`";
+                let expected =
+                    "expected a path, `env`, `custom`, `keep_inputs`, `frames` or `signature`";
                 return Err(Error::new(name.span(), expected));
             }
         }

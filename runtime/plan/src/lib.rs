@@ -16,6 +16,7 @@ extern crate std;
 #[cfg(target_endian = "big")]
 compile_error!("goldcrest reads little-endian models in place");
 
+pub mod custom;
 pub mod dtype;
 pub mod error;
 pub mod hash;

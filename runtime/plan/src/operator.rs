@@ -105,6 +105,17 @@ pub const fn kernel_at(operators: &[Operator], id: u16) -> Option<&'static Kerne
     if index < kernels.len() { Some(&kernels[index]) } else { None }
 }
 
+/// The row that a step's kernel is in, unless it is a basic one, and its index there.
+#[cfg(feature = "host")]
+pub fn split_kernel_id(id: u16) -> (Option<usize>, usize) {
+    (usize::from(id >> KERNEL_BITS).checked_sub(1), usize::from(id) % (1 << KERNEL_BITS))
+}
+
+/// Kernel `index` of the one row given, or of the basic ones if none is. For constant expressions.
+pub const fn kernel_of(row: &[Operator], index: usize) -> Kernel {
+    if let [row] = row { row.kernels[index] } else { basic::KERNELS[index] }
+}
+
 /// Joins tables at compile time. `N` is [`total_len`] of them.
 pub const fn concat<const N: usize>(tables: &[&[Operator]]) -> [Operator; N] {
     let unused =

@@ -1,0 +1,230 @@
+//! `#[model]`: a plan in flash, behind a typed interface.
+
+use crate::arguments::{Arguments, for_target};
+use crate::custom::Table;
+use crate::ports::{self, TypedPort};
+use goldcrest_plan::host::{KernelIds, Prepared};
+use proc_macro2::{Literal, TokenStream};
+use quote::{format_ident, quote};
+use syn::{Error, Fields, Ident, ItemStruct, Result};
+
+pub fn expand(arguments: &Arguments, item: &ItemStruct) -> Result<TokenStream> {
+    let [model] = &arguments.models[..] else {
+        return Err(arguments.models[1].error("one struct holds one model".into()));
+    };
+    if !matches!(item.fields, Fields::Unit) || !item.generics.params.is_empty() {
+        return Err(Error::new(item.ident.span(), "expected a unit struct, such as `struct Net;`"));
+    }
+    let table = Table::new(&arguments.customs);
+    let plans = arguments.prepare(model, &table.operators, true)?;
+    let (inputs, outputs) = plans[0].ports(&plans[0].entries()[0]);
+    let describe =
+        |ports, prefix| ports::describe(&plans[0], ports, prefix).map_err(|e| model.error(e));
+    let (inputs, outputs) = (describe(inputs, "input_")?, describe(outputs, "")?);
+
+    let ItemStruct { attrs, vis, ident: name, .. } = item;
+    let (state, results) = (format_ident!("{name}State"), format_ident!("{name}Outputs"));
+    let state_doc = format!("What [`{name}`] remembers between runs, apart from any scratch.");
+    let results_doc = format!("The outputs of a run of [`{name}`].");
+    let fields = outputs.iter().map(|TypedPort { name, doc, arguments }| {
+        quote!(#[doc = #doc] pub #name: ::goldcrest::Output<'a, #arguments>,)
+    });
+    let (tracking, flash) = (model.tracking(), flash(&plans, &table));
+    let (constructors, methods) =
+        (constructors(name, &state), methods(&inputs, &outputs, &results));
+    let sole_output = sole_output(&outputs, &results);
+    Ok(quote! {
+        #tracking
+        #(#attrs)*
+        #vis struct #name<'a>(::goldcrest::Interpreter<'a>);
+
+        #[doc = #state_doc]
+        #[derive(Default)]
+        #[allow(dead_code)]
+        #vis struct #state(::goldcrest::Arena<{ #name::STATE_BYTES }>);
+
+        #[doc = #results_doc]
+        #[derive(Clone, Copy, Debug)]
+        #[allow(dead_code)]
+        #vis struct #results<'a> {
+            #(#fields)*
+            _run: ::core::marker::PhantomData<&'a ()>,
+        }
+        #sole_output
+
+        #[allow(dead_code)]
+        impl #state {
+            /// The state after a reset.
+            pub const fn new() -> Self {
+                Self(::goldcrest::Arena::new())
+            }
+        }
+
+        #[allow(dead_code)]
+        impl<'a> #name<'a> {
+            #flash
+            #constructors
+            #methods
+        }
+    })
+}
+
+/// The constants that hold the plan for the target's core.
+fn flash(plans: &[Prepared], table: &Table) -> TokenStream {
+    let packed: Vec<_> = plans.iter().map(|plan| plan.flash(KernelIds::Listed)).collect();
+    let images = packed.iter().enumerate().map(|(core, flashed)| {
+        // Cores with the same plan share one literal, which saves compile time.
+        let first = packed.iter().position(|other| other.image == flashed.image).unwrap_or(core);
+        let (name, bytes) = (format_ident!("IMAGE_{first}"), Literal::byte_string(&flashed.image));
+        let definition = quote!(const #name: &[u8] = &::goldcrest::__private::Aligned(*#bytes).0;);
+        ((first == core).then_some(definition), name)
+    });
+    let (definitions, images): (Vec<_>, Vec<_>) = images.unzip();
+    let image = for_target(images);
+    let kernels = for_target(packed.iter().map(|flashed| {
+        let kernels = flashed.kernels.iter().map(|&id| table.kernel(id));
+        quote!(const { &[#(#kernels),*] } as &[::goldcrest::__private::Kernel])
+    }));
+    let state = for_target(plans.iter().map(|plan| plan.layout.state));
+    let scratch = for_target(plans.iter().map(|plan| plan.layout.scratch));
+    let model_bytes = for_target(packed.iter().map(|flashed| flashed.image.len()));
+    quote! {
+        /// The bytes of RAM that keep their contents between runs.
+        pub const STATE_BYTES: usize = #state;
+        /// The bytes of RAM for the inputs, the outputs and the layers between them.
+        pub const SCRATCH_BYTES: usize = #scratch;
+        /// The state and the scratch together.
+        pub const ARENA_BYTES: usize = Self::STATE_BYTES + Self::SCRATCH_BYTES;
+        /// The bytes of flash that the plan and the weights take.
+        pub const MODEL_BYTES: usize = #model_bytes;
+
+        fn resume(state: &'a mut [u8], scratch: &'a mut [u8]) -> Self {
+            #(#definitions)*
+            static IMAGE: &[u8] = #image;
+            static KERNELS: &[::goldcrest::__private::Kernel] = #kernels;
+            let kernels = ::goldcrest::__private::Kernels::Listed(KERNELS);
+            let net = ::goldcrest::Interpreter::resume_image(IMAGE, kernels, state, scratch);
+            Self(::goldcrest::__private::planned(net))
+        }
+    }
+}
+
+fn constructors(name: &Ident, state: &Ident) -> TokenStream {
+    quote! {
+        /// The one instance whose arena is a `static`; `None` after the first call.
+        pub fn take() -> ::core::option::Option<Self> {
+            static ARENA: ::goldcrest::__private::TakeOnce<{ #name::ARENA_BYTES }> =
+                ::goldcrest::__private::TakeOnce::new();
+            let (state, scratch) = ARENA.take()?.split_at_mut(Self::STATE_BYTES);
+            ::core::option::Option::Some(Self::resume(state, scratch))
+        }
+
+        /// An instance in the caller's arena, with its state reset.
+        pub fn new<const BYTES: usize>(arena: &'a mut ::goldcrest::Arena<BYTES>) -> Self {
+            const { ::core::assert!(BYTES >= #name::ARENA_BYTES, "the arena is smaller than ARENA_BYTES") };
+            let (state, scratch) = arena.split_at_mut(Self::STATE_BYTES);
+            state.fill(0);
+            Self::resume(state, scratch)
+        }
+
+        /// An instance that carries on from `state`. It costs nothing to make, so several models
+        /// can take turns with one scratch.
+        pub fn with_state<const BYTES: usize>(
+            state: &'a mut #state,
+            scratch: &'a mut ::goldcrest::Arena<BYTES>,
+        ) -> Self {
+            const { ::core::assert!(BYTES >= #name::SCRATCH_BYTES, "the scratch is smaller than SCRATCH_BYTES") };
+            Self::resume(&mut state.0, scratch)
+        }
+    }
+}
+
+fn methods(inputs: &[TypedPort], outputs: &[TypedPort], results: &Ident) -> TokenStream {
+    let accessor = |index: usize, name: &Ident| {
+        let TypedPort { doc, arguments, .. } = &inputs[index];
+        quote! {
+            #[doc = #doc]
+            pub fn #name(&mut self) -> ::goldcrest::Input<'_, #arguments> {
+                ::goldcrest::Input::of(&mut self.0, #index)
+            }
+        }
+    };
+    let named = inputs.iter().enumerate().map(|(index, port)| accessor(index, &port.name));
+    let sole = (inputs.len() == 1).then(|| accessor(0, &format_ident!("input")));
+    let fields = outputs.iter().enumerate().map(
+        |(index, TypedPort { name, .. })| quote!(#name: ::goldcrest::Output::of(&self.0, #index)?,),
+    );
+    let result = quote!(::core::result::Result);
+    quote! {
+        #(#named)*
+        #sole
+
+        /// Runs the model. Recurrent state carries on from the run before.
+        pub fn run(&mut self) -> #result<#results<'_>, ::goldcrest::RunError> {
+            self.0.run()?;
+            #result::Ok(::goldcrest::__private::planned(self.outputs()))
+        }
+
+        /// As `run`, telling `observer` of each step.
+        pub fn run_observed(
+            &mut self,
+            observer: &mut impl ::goldcrest::Observer,
+        ) -> #result<#results<'_>, ::goldcrest::RunError> {
+            self.0.run_observed(observer)?;
+            #result::Ok(::goldcrest::__private::planned(self.outputs()))
+        }
+
+        /// Does one operator of a run, or one time step of a recurrent one.
+        pub fn step(&mut self) -> #result<::goldcrest::Progress, ::goldcrest::RunError> {
+            self.0.step()
+        }
+
+        /// The outputs, if a run has finished since an input was last taken.
+        pub fn outputs(&self) -> ::core::option::Option<#results<'_>> {
+            ::core::option::Option::Some(#results { #(#fields)* _run: ::core::marker::PhantomData })
+        }
+
+        /// Gives up the run that is under way.
+        pub fn abandon(&mut self) {
+            self.0.abandon();
+        }
+
+        /// Clears the recurrent state and the variables.
+        pub fn reset(&mut self) {
+            self.0.reset();
+        }
+
+        /// The bytes that `save_state` writes.
+        pub fn saved_state_len(&self) -> usize {
+            self.0.saved_state_len()
+        }
+
+        /// Writes the state to `buffer`, in a form that can be stored.
+        pub fn save_state<'b>(&mut self, buffer: &'b mut [u8]) -> #result<&'b [u8], ::goldcrest::StateError> {
+            self.0.save_state(buffer)
+        }
+
+        /// Replaces the state with a saved one.
+        pub fn restore_state(&mut self, saved: &[u8]) -> #result<(), ::goldcrest::StateError> {
+            self.0.restore_state(saved)
+        }
+
+        /// The same model behind the untyped interface, which also reaches its other signatures.
+        pub fn into_interpreter(self) -> ::goldcrest::Interpreter<'a> {
+            self.0
+        }
+    }
+}
+
+/// With one output, the outputs are that output.
+fn sole_output(outputs: &[TypedPort], results: &Ident) -> Option<TokenStream> {
+    let [TypedPort { name, arguments, .. }] = outputs else { return None };
+    Some(quote! {
+        impl<'a> ::core::ops::Deref for #results<'a> {
+            type Target = ::goldcrest::Output<'a, #arguments>;
+            fn deref(&self) -> &Self::Target {
+                &self.#name
+            }
+        }
+    })
+}

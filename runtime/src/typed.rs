@@ -1,0 +1,98 @@
+//! The inputs and outputs of a build-time model, whose types and sizes the compiler checks.
+
+use crate::tensor::{argmax, dequantize, quantize};
+use crate::{Element, Interpreter, Quantization};
+use core::ops::{Deref, DerefMut};
+
+/// An input of a [`model`](crate::model). It dereferences to its `N` stored elements.
+#[derive(Debug)]
+pub struct Input<'a, T, const N: usize> {
+    elements: &'a mut [T; N],
+    quantization: Quantization,
+}
+
+impl<'a, T: Element, const N: usize> Input<'a, T, N> {
+    #[doc(hidden)]
+    #[inline]
+    pub fn of(net: &'a mut Interpreter<'_>, index: usize) -> Self {
+        let view = net.input(index).ok().and_then(|tensor| {
+            let quantization = tensor.scaling();
+            Some(Self { elements: tensor.as_mut_slice().ok()?.first_chunk_mut()?, quantization })
+        });
+        planned(view)
+    }
+
+    /// Its scale and zero point: one and zero if it has none.
+    pub fn quantization(&self) -> Quantization {
+        self.quantization
+    }
+
+    /// Fills it with the stored values that are nearest to `reals`.
+    pub fn quantize_from(&mut self, reals: &[f32; N]) {
+        quantize(reals, self.quantization, self.elements);
+    }
+}
+
+impl<T, const N: usize> Deref for Input<'_, T, N> {
+    type Target = [T; N];
+    fn deref(&self) -> &[T; N] {
+        self.elements
+    }
+}
+
+impl<T, const N: usize> DerefMut for Input<'_, T, N> {
+    fn deref_mut(&mut self) -> &mut [T; N] {
+        self.elements
+    }
+}
+
+/// An output of a [`model`](crate::model). It dereferences to its `N` stored elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Output<'a, T, const N: usize> {
+    elements: &'a [T; N],
+    quantization: Quantization,
+}
+
+impl<'a, T: Element, const N: usize> Output<'a, T, N> {
+    #[doc(hidden)]
+    #[inline]
+    pub fn of(net: &'a Interpreter<'_>, index: usize) -> Option<Self> {
+        let tensor = net.output(index).ok()?;
+        Some(Self {
+            elements: tensor.as_slice().ok()?.first_chunk()?,
+            quantization: tensor.scaling(),
+        })
+    }
+
+    /// Its scale and zero point: one and zero if it has none.
+    pub fn quantization(&self) -> Quantization {
+        self.quantization
+    }
+
+    /// The real number that each element stands for.
+    pub fn dequantize(&self) -> [f32; N] {
+        let mut reals = [0.0; N];
+        dequantize(self.elements, self.quantization, &mut reals);
+        reals
+    }
+
+    /// The index of the first greatest element, and the real number that it stands for.
+    pub fn argmax(&self) -> (usize, f32) {
+        const { assert!(N > 0, "an empty output has no greatest element") };
+        argmax(self.elements, self.quantization).unwrap_or_default()
+    }
+}
+
+impl<T, const N: usize> Deref for Output<'_, T, N> {
+    type Target = [T; N];
+    fn deref(&self) -> &[T; N] {
+        self.elements
+    }
+}
+
+/// Unwraps what the macro has made certain, since it wrote both the plan and the types.
+#[doc(hidden)]
+#[inline]
+pub fn planned<T>(value: Option<T>) -> T {
+    value.unwrap_or_else(|| unreachable!())
+}
