@@ -1,6 +1,8 @@
 //! Hybrid layers keep float activations and int8 weights. Each row of activations is quantised as
 //! it arrives, with a scale of its own, so that the products are integer.
 
+use crate::unary::{Integer, round_to_i32};
+
 /// How a row was quantised: a value is `scale * (byte - zero_point)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RowScale {
@@ -27,7 +29,7 @@ pub fn quantize_row(row: &[f32], asymmetric: bool, bytes: &mut [i8]) -> RowScale
     };
     let least = if asymmetric { -128 } else { -127 };
     for (byte, &x) in bytes.iter_mut().zip(row) {
-        *byte = (libm::roundf(f32::from(zero_point) + x * inverse) as i8).max(least);
+        *byte = i8::saturate(round_to_i32(f32::from(zero_point) + x * inverse)).max(least);
     }
     RowScale { scale, zero_point: zero_point.into() }
 }

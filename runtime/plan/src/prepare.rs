@@ -27,7 +27,7 @@ pub struct Settings<'a> {
     pub layer_by_layer: bool,
     /// Plan this signature alone.
     pub signature: Option<&'a str>,
-    /// The length of axis 1 of each input that has three axes.
+    /// The length of the time axis of each input that has three axes.
     pub frames: Option<NonZeroU32>,
 }
 
@@ -228,7 +228,7 @@ impl Lowering<'_> {
         match output {
             None => {
                 if let (3, Some(frames)) = (tensor.shape.len(), self.settings.frames) {
-                    tensor.shape = tensor.shape.with(1, frames.get())?;
+                    tensor.shape = tensor.shape.with(crate::ops::time_axis(graph), frames.get())?;
                 }
                 if graph.stored.tensor(tensor.index)?.is_variable() {
                     tensor = self.value(graph, tensor.index, tensor.slot)?;

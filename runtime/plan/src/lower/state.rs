@@ -123,7 +123,7 @@ impl Lowering<'_> {
         stored: Operand,
     ) -> Result<Operand> {
         let data = self.variable(graph, tensor)?;
-        let zero = if tensor.dtype.size() == 1 { tensor.zero_point(0)? } else { 0 };
+        let zero = if tensor.dtype == crate::dtype::DType::I8 { tensor.zero_point(0)? } else { 0 };
         let has_content = self.constant(stored).is_some_and(|bytes| bytes.iter().any(|&b| b != 0));
         if has_content || zero != 0 {
             self.once(graph.written_key(tensor.index), &mut |cx| {

@@ -10,6 +10,8 @@ mod recurrent;
 mod signal;
 mod unary;
 
+pub(crate) use recurrent::time_axis;
+
 use crate::operator::{Operator, gather_rows};
 
 // The int8 rows come first, so that they win over more general rows for the same operator.

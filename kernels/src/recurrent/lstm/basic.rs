@@ -1,0 +1,131 @@
+//! The BASIC form of the LSTM operator: one matrix over the input and the hidden state joined.
+//! It stands apart because the joined vector and the gates' sums are outputs of the operator.
+
+use crate::fixed::{Multiplier, doubling_high_mul, rounding_shift_right};
+use crate::math;
+use crate::recurrent::Weight;
+use crate::recurrent::sequence::row;
+use crate::recurrent::squash::series::{logistic, tanh, times};
+use crate::unary::Integer;
+use bytemuck::{Pod, Zeroable};
+
+/// The zero point of the uint8 activations, whose scale is 1/128.
+pub const ZERO_POINT: i32 = 128;
+/// The scale of the quantised cell state, which is Q4.11.
+pub const CELL_POWER: i32 = -11;
+
+/// The constants of the cell.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Params {
+    /// The number of independent states.
+    pub batches: u32,
+    /// For uint8, the weights' zero point.
+    pub weight_zero_point: i32,
+    /// For uint8, from the sums to Q3.12.
+    pub to_gate: Multiplier,
+}
+
+/// The type of the activations and weights: `f32` or `u8`.
+pub trait Basic: Pod {
+    /// An element of the bias.
+    type Bias: Pod;
+    /// An element of the gates and the cell state.
+    type Value: Pod;
+
+    /// Makes the sums of all gates.
+    fn weigh(
+        params: &Params,
+        joined: &[Self],
+        weights: &[Self],
+        bias: &[Self::Bias],
+        sums: &mut [Self::Value],
+    );
+
+    /// A cell's new hidden value and state, from its input gate, candidate, forget gate and output
+    /// gate.
+    fn advance(sums: [Self::Value; 4], cell: Self::Value) -> (Self, Self::Value);
+}
+
+impl Basic for f32 {
+    type Bias = f32;
+    type Value = f32;
+
+    fn weigh(_: &Params, joined: &[f32], weights: &[f32], bias: &[f32], sums: &mut [f32]) {
+        sums.copy_from_slice(bias);
+        f32::accumulate(&mut (), joined, &[weights], &[], bias.len(), sums);
+    }
+
+    fn advance([input, candidate, forget, output]: [f32; 4], cell: f32) -> (f32, f32) {
+        let cell = math::logistic(input) * math::tanh(candidate) + math::logistic(forget) * cell;
+        (math::logistic(output) * math::tanh(cell), cell)
+    }
+}
+
+impl Basic for u8 {
+    type Bias = i32;
+    type Value = i16;
+
+    fn weigh(params: &Params, joined: &[u8], weights: &[u8], bias: &[i32], sums: &mut [i16]) {
+        let term = |(&w, &x): (&u8, &u8)| {
+            (i32::from(w) - params.weight_zero_point) * (i32::from(x) - ZERO_POINT)
+        };
+        for ((sum, row), &bias) in sums.iter_mut().zip(weights.chunks_exact(joined.len())).zip(bias)
+        {
+            let total = row.iter().zip(joined).map(term).fold(bias, i32::wrapping_add);
+            *sum = i16::saturate(rescale(total, params.to_gate));
+        }
+    }
+
+    fn advance([input, candidate, forget, output]: [i16; 4], cell: i16) -> (u8, i16) {
+        let admitted = rounding_shift_right(times(logistic(input), tanh(candidate, 3)), 4);
+        let cell = i16::saturate(admitted + times(logistic(forget), cell.into()));
+        let shown = times(logistic(output), tanh(cell.saturating_mul(2), 3));
+        ((i32::from(i8::saturate(rounding_shift_right(shown, 8))) + ZERO_POINT) as u8, cell)
+    }
+}
+
+/// [`Multiplier::apply`], but with halves rounded up in the shift too, as LiteRT's matrix library
+/// does it.
+fn rescale(sum: i32, by: Multiplier) -> i32 {
+    let (left, right) = (by.shift.max(0), (-by.shift).max(0));
+    let high = i64::from(doubling_high_mul(sum << left, by.mantissa));
+    ((high + (1 << right >> 1)) >> right) as i32
+}
+
+/// What one step writes, with a row for each batch.
+pub struct Outputs<'a, T: Basic> {
+    /// The hidden state: the old one on entry.
+    pub hidden: &'a mut [T],
+    /// The cell state: the old one on entry.
+    pub cell: &'a mut [T::Value],
+    /// The input and the old hidden state, joined.
+    pub joined: &'a mut [T],
+    /// The sums of the four gates.
+    pub sums: &'a mut [T::Value],
+}
+
+/// Does one time step of every batch.
+pub fn step<T: Basic>(
+    params: &Params,
+    input: &[T],
+    weights: &[T],
+    bias: &[T::Bias],
+    outputs: Outputs<'_, T>,
+) {
+    let (inputs, cells) = (input.len() / params.batches as usize, bias.len() / 4);
+    let states = outputs.hidden.chunks_exact_mut(cells).zip(outputs.cell.chunks_exact_mut(cells));
+    let temporaries = outputs
+        .joined
+        .chunks_exact_mut(inputs + cells)
+        .zip(outputs.sums.chunks_exact_mut(4 * cells));
+    for (batch, ((hidden, cell), (joined, sums))) in states.zip(temporaries).enumerate() {
+        joined[..inputs].copy_from_slice(row(input, batch, inputs));
+        joined[inputs..].copy_from_slice(hidden);
+        T::weigh(params, joined, weights, bias, sums);
+        for (index, (hidden, cell)) in hidden.iter_mut().zip(cell).enumerate() {
+            (*hidden, *cell) =
+                T::advance([0, 1, 2, 3].map(|gate| sums[gate * cells + index]), *cell);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The LSTM with float activations, and float or int8 weights.
+
+use super::{Arithmetic, Cell, INPUT, Layout, Variations, Weights, norm};
+use crate::fixed::FloatClamp;
+use crate::isa::Isa;
+use crate::math::logistic;
+use crate::recurrent::real::start_from;
+use crate::recurrent::room::Room;
+use crate::recurrent::sequence::row;
+use crate::recurrent::{Activation, Weight};
+use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
+
+/// The constants of a float LSTM.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Params {
+    /// Its sizes.
+    pub layout: Layout,
+    /// The function of the candidate, and of the cell state on its way out.
+    pub activation: Activation,
+    /// The bounds of the cell state.
+    pub cell_clip: FloatClamp,
+    /// The bounds of a projection.
+    pub projection_clip: FloatClamp,
+    /// Non-zero if a hybrid LSTM quantises its vectors with a zero point.
+    pub asymmetric: u32,
+    /// The scales of int8 weights.
+    pub scales: Scales,
+}
+
+/// The scale of each int8 tensor of [`Tensors`].
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct Scales {
+    pub input: [f32; 4],
+    pub recurrent: [f32; 4],
+    pub auxiliary: [f32; 4],
+    pub peephole: [f32; 4],
+    pub projection: f32,
+}
+
+/// Everything that a float LSTM reads, other than its input and state.
+pub struct Tensors<'a, W> {
+    /// The weights that every LSTM has.
+    pub weights: Weights<'a, W, f32>,
+    /// The optional ones.
+    pub variations: Variations<'a, W, f32, W, f32>,
+    /// For each gate, a recurrent weight for each cell alone, in place of a matrix.
+    pub diagonal: [&'a [f32]; 4],
+    /// The frames of a second input, which a stacked bidirectional LSTM may have.
+    pub auxiliary_input: &'a [f32],
+    /// The matrices for it.
+    pub auxiliary: [&'a [W]; 4],
+}
+
+/// The [`Arithmetic`] of floats.
+pub struct Float<'a, W: Weight> {
+    params: &'a Params,
+    tensors: &'a Tensors<'a, W>,
+    work: W::Work<'a>,
+}
+
+/// The scratch that [`cell`] needs, where an auxiliary frame has `auxiliary_size` values.
+pub fn scratch_bytes<W: Weight>(isa: Isa, layout: &Layout, auxiliary_size: usize) -> usize {
+    let work = W::work_bytes(isa, layout.longest().max(auxiliary_size));
+    Room::bytes::<[f32; 4]>(layout.cells as usize).saturating_add(work)
+}
+
+/// The LSTM that these describe.
+pub fn cell<'a, W: Weight>(
+    params: &'a Params,
+    tensors: &'a Tensors<'a, W>,
+    scratch: &'a mut [u8],
+) -> Cell<'a, Float<'a, W>> {
+    let (layout, mut room) = (&params.layout, Room(scratch));
+    let gates = room.take(4 * layout.cells as usize);
+    let longest = layout.longest().max(tensors.auxiliary_input.len() / layout.sequence.frames());
+    let work = W::work(longest, params.asymmetric != 0, &mut room);
+    Cell { layout, arithmetic: Float { params, tensors, work }, gates, look_ahead: 1 }
+}
+
+impl<W: Weight> Arithmetic for Float<'_, W> {
+    type Activation = f32;
+    type Value = f32;
+
+    fn weigh_inputs(&mut self, input: &[f32], frames: Range<usize>, gates: &mut [f32]) {
+        let Params { layout, scales, .. } = self.params;
+        let Tensors { weights, variations, auxiliary_input, auxiliary, .. } = self.tensors;
+        let [inputs, _, cells] = layout.sizes();
+        for (gate, sums) in gates.chunks_exact_mut(cells).enumerate() {
+            let normalized = !variations.gain[gate].is_empty();
+            start_from(if normalized { &[] } else { weights.bias[gate] }, sums);
+        }
+        let frame = row(input, frames.start, inputs);
+        W::accumulate(&mut self.work, frame, &weights.input, &scales.input, cells, gates);
+        if !auxiliary_input.is_empty() {
+            let size = auxiliary_input.len() / layout.sequence.frames();
+            let frame = row(auxiliary_input, frames.start, size);
+            W::accumulate(&mut self.work, frame, auxiliary, &scales.auxiliary, cells, gates);
+        }
+    }
+
+    fn weigh_hidden(&mut self, hidden: &[f32], gates: &mut [f32]) {
+        let (cells, scales) = (self.params.layout.cells as usize, &self.params.scales.recurrent);
+        W::accumulate(
+            &mut self.work,
+            hidden,
+            &self.tensors.weights.recurrent,
+            scales,
+            cells,
+            gates,
+        );
+        for (diagonal, sums) in self.tensors.diagonal.iter().zip(gates.chunks_exact_mut(cells)) {
+            add_products(diagonal, 1.0, hidden, sums);
+        }
+    }
+
+    fn refine(&self, gate: usize, cell: &[f32], sums: &mut [f32]) {
+        let Tensors { weights, variations, .. } = self.tensors;
+        add_products(variations.peephole[gate], self.params.scales.peephole[gate], cell, sums);
+        if !variations.gain[gate].is_empty() {
+            norm::float(variations.gain[gate], weights.bias[gate], sums);
+        }
+    }
+
+    fn update(&self, [input, forget, candidate]: [&mut [f32]; 3], cell: &mut [f32]) {
+        let coupled = self.tensors.weights.input[INPUT].is_empty();
+        self.params.activation.apply(candidate);
+        for (((cell, input), forget), candidate) in
+            cell.iter_mut().zip(input).zip(forget).zip(candidate)
+        {
+            let keep = logistic(*forget);
+            let admit = if coupled { 1.0 - keep } else { logistic(*input) };
+            *cell = self.params.cell_clip.apply(keep * *cell + admit * *candidate);
+        }
+    }
+
+    fn emit(&mut self, gate: &mut [f32], cell: &[f32], hidden: &mut [f32]) {
+        let Params { activation, projection_clip, scales, .. } = self.params;
+        for (gate, &cell) in gate.iter_mut().zip(cell) {
+            *gate = logistic(*gate) * activation.of(cell);
+        }
+        let Variations { projection, projection_bias, .. } = self.tensors.variations;
+        if projection.is_empty() {
+            return hidden.copy_from_slice(gate);
+        }
+        start_from(projection_bias, hidden);
+        let rows = hidden.len();
+        W::accumulate(&mut self.work, gate, &[projection], &[scales.projection], rows, hidden);
+        hidden.iter_mut().for_each(|x| *x = projection_clip.apply(*x));
+    }
+}
+
+/// Adds each weight times its own value to its own sum.
+fn add_products<W: Weight>(weights: &[W], scale: f32, values: &[f32], sums: &mut [f32]) {
+    for ((sum, weight), value) in sums.iter_mut().zip(weights).zip(values) {
+        *sum += weight.real(scale) * value;
+    }
+}

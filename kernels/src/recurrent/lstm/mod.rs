@@ -1,0 +1,173 @@
+//! The LSTM cell. [`Cell::step`] is its one time step, in any [`Arithmetic`].
+//!
+//! The variations are data: a coupled input gate (CIFG), no peephole, no layer normalisation and
+//! no projection are all empty slices of weights.
+
+pub mod basic;
+pub mod float;
+pub mod gates;
+pub mod narrow;
+pub mod norm;
+pub mod series;
+pub mod table;
+
+use super::Sequence;
+use super::sequence::row_mut;
+use crate::in_out::InOut;
+use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
+
+/// The gate that admits the candidate. Arrays of four are in this order, as the operators' are.
+pub const INPUT: usize = 0;
+/// The gate that keeps the cell state.
+pub const FORGET: usize = 1;
+/// The value that is offered to the cell state.
+pub const CANDIDATE: usize = 2;
+/// The gate that shows the cell state.
+pub const OUTPUT: usize = 3;
+
+/// The sizes of an LSTM.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Layout {
+    /// Its frames.
+    pub sequence: Sequence,
+    /// The values in a cell state. A projection makes the hidden state another size.
+    pub cells: u32,
+}
+
+impl Layout {
+    /// The lengths of an input frame, a hidden state and a cell state.
+    #[inline]
+    fn sizes(&self) -> [usize; 3] {
+        [self.sequence.input_size, self.sequence.output_size, self.cells].map(|n| n as usize)
+    }
+
+    /// The longest side of any of its matrices.
+    fn longest(&self) -> usize {
+        self.sizes().into_iter().fold(0, usize::max)
+    }
+}
+
+/// The tensors that every LSTM has, gate by gate. A matrix has a row for each cell.
+#[derive(Clone, Copy)]
+pub struct Weights<'a, W, B> {
+    /// The matrices for the input frame.
+    pub input: [&'a [W]; 4],
+    /// The matrices for the hidden state.
+    pub recurrent: [&'a [W]; 4],
+    /// The biases. With layer normalisation they are added after it.
+    pub bias: [&'a [B]; 4],
+}
+
+/// The tensors that only some LSTMs have.
+#[derive(Clone, Copy)]
+pub struct Variations<'a, Peephole, Gain, W, B> {
+    /// Each gate's weights for the cell state. The candidate has none.
+    pub peephole: [&'a [Peephole]; 4],
+    /// Each gate's gains after layer normalisation.
+    pub gain: [&'a [Gain]; 4],
+    /// The matrix that makes the hidden state from the gated cell state.
+    pub projection: &'a [W],
+    /// Its bias.
+    pub projection_bias: &'a [B],
+}
+
+/// The number formats and roundings of one kind of LSTM.
+///
+/// `gates` holds the four gates one after another, each with a value for every cell. They hold
+/// sums until `update` and `emit` apply the activation functions.
+pub trait Arithmetic {
+    /// An element of the input, the hidden state and the output.
+    type Activation: Pod;
+    /// An element of the gates and the cell state.
+    type Value: Pod;
+
+    /// Starts the gates of each of the `frames` of `input` with its weighted sum.
+    fn weigh_inputs(
+        &mut self,
+        input: &[Self::Activation],
+        frames: Range<usize>,
+        gates: &mut [Self::Value],
+    );
+
+    /// Adds the weighted sum of the hidden state.
+    fn weigh_hidden(&mut self, hidden: &[Self::Activation], gates: &mut [Self::Value]);
+
+    /// Applies the peephole and then the layer normalisation of one gate, where it has them.
+    #[inline]
+    fn refine(&self, _gate: usize, _cell: &[Self::Value], _sums: &mut [Self::Value]) {}
+
+    /// Makes the new cell state from the input gate, the forget gate and the candidate.
+    fn update(&self, gates: [&mut [Self::Value]; 3], cell: &mut [Self::Value]);
+
+    /// Makes the new hidden state from the output gate, which it may overwrite.
+    fn emit(
+        &mut self,
+        gate: &mut [Self::Value],
+        cell: &[Self::Value],
+        hidden: &mut [Self::Activation],
+    );
+}
+
+/// What an LSTM carries from one time step to the next, for all its sequences.
+pub struct State<'a, A: Arithmetic> {
+    /// The hidden states.
+    pub hidden: &'a mut [A::Activation],
+    /// The cell states.
+    pub cell: &'a mut [A::Value],
+}
+
+/// An LSTM that is ready to run. Each arithmetic has a function that makes one.
+pub struct Cell<'a, A: Arithmetic> {
+    layout: &'a Layout,
+    arithmetic: A,
+    /// The gates of `look_ahead` frames.
+    gates: &'a mut [A::Value],
+    /// How many frames share one pass over the input weights.
+    look_ahead: usize,
+}
+
+impl<'a, A: Arithmetic> Cell<'a, A> {
+    /// Its sizes.
+    #[inline]
+    pub fn layout(&self) -> &'a Layout {
+        self.layout
+    }
+
+    /// Does the time step that follows `done` frames. The steps of a run must be done in order,
+    /// with the same scratch. The lead of `io` is [`Sequence::lead`].
+    #[inline]
+    pub fn step(
+        &mut self,
+        done: usize,
+        io: &mut InOut<'_, A::Activation>,
+        state: &mut State<'_, A>,
+    ) {
+        let Self { layout, ref mut arithmetic, ref mut gates, look_ahead } = *self;
+        let [_, outputs, cells] = layout.sizes();
+        let at = layout.sequence.position(done);
+        let hidden = row_mut(state.hidden, at.batch, outputs);
+        let cell = row_mut(state.cell, at.batch, cells);
+
+        let slot = done % look_ahead;
+        if slot == 0 {
+            let count = look_ahead.min(layout.sequence.frames() - done);
+            arithmetic.weigh_inputs(io.input(), at.frame..at.frame + count, gates);
+        }
+        let gates = row_mut(gates, slot, 4 * cells);
+        arithmetic.weigh_hidden(hidden, gates);
+
+        let (input, gates) = gates.split_at_mut(cells);
+        let (forget, gates) = gates.split_at_mut(cells);
+        let (candidate, output) = gates.split_at_mut(cells);
+        arithmetic.refine(INPUT, cell, input);
+        arithmetic.refine(FORGET, cell, forget);
+        arithmetic.refine(CANDIDATE, cell, candidate);
+        arithmetic.update([input, forget, candidate], cell);
+        // The output gate's peephole sees the new cell state.
+        arithmetic.refine(OUTPUT, cell, output);
+        arithmetic.emit(output, cell, hidden);
+        io.output()[at.output].copy_from_slice(hidden);
+    }
+}

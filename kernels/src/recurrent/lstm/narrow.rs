@@ -1,0 +1,124 @@
+//! LiteRT's LSTM whose matrix products are rounded to int8 ("8x8 to 8"). It always has layer
+//! normalisation and a projection, and does the first and its activation functions in floats.
+
+use super::norm::moments;
+use super::series::{Shared, Tensors};
+use super::{Arithmetic, Cell, INPUT};
+use crate::fixed::{Multiplier, rounding_shift_right};
+use crate::math;
+use crate::recurrent::products::Products;
+use crate::recurrent::sequence::row;
+use crate::unary::{Integer, round_to_i32};
+use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
+
+/// The int8 form of one matrix's product.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Part {
+    /// Its zero point.
+    pub zero_point: i32,
+    /// From its scale to the gate's.
+    pub to_gate: Multiplier,
+}
+
+impl Part {
+    /// A sum rounded to int8, less the zero point.
+    fn round(&self, sum: i32, multiplier: Multiplier) -> i32 {
+        i32::from(i8::saturate(multiplier.apply(sum).saturating_add(self.zero_point)))
+            - self.zero_point
+    }
+}
+
+/// The constants of the LSTM.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Params {
+    /// Those that the 16-bit gates have too. Here their multipliers lead to the parts.
+    pub shared: Shared,
+    /// For each gate, the input's part and the hidden state's.
+    pub parts: [[Part; 2]; 4],
+    /// For each gate, the scale of its gains.
+    pub gain_scale: [f32; 4],
+}
+
+/// The [`Arithmetic`] of 8-bit products.
+pub struct Narrow<'a> {
+    params: &'a Params,
+    tensors: &'a Tensors<'a>,
+    products: Products<'a>,
+}
+
+/// The LSTM that these describe, with the scratch of [`super::series::scratch_bytes`].
+pub fn cell<'a>(
+    params: &'a Params,
+    tensors: &'a Tensors<'a>,
+    scratch: &'a mut [u8],
+) -> Cell<'a, Narrow<'a>> {
+    params.shared.cell(scratch, |products| Narrow { params, tensors, products })
+}
+
+/// `function` of a number with `fraction_bits`, in Q0.15, rounded towards zero.
+fn squash(function: fn(f32) -> f32, x: i16, fraction_bits: u32) -> i32 {
+    ((function(f32::from(x) / (1 << fraction_bits) as f32) * 32768.0) as i16).into()
+}
+
+impl Arithmetic for Narrow<'_> {
+    type Activation = i8;
+    type Value = i16;
+
+    fn weigh_inputs(&mut self, input: &[i8], frames: Range<usize>, gates: &mut [i16]) {
+        let Params { shared, parts, .. } = self.params;
+        let [inputs, _, cells] = shared.layout.sizes();
+        self.products.load(row(input, frames.start, inputs), shared.input_zero_point);
+        for (gate, values) in gates.chunks_exact_mut(cells).enumerate() {
+            for (value, sum) in
+                values.iter_mut().zip(self.products.sums(self.tensors.weights.input[gate]))
+            {
+                *value = parts[gate][0].round(*sum, shared.input[gate]) as i16;
+            }
+        }
+    }
+
+    fn weigh_hidden(&mut self, hidden: &[i8], gates: &mut [i16]) {
+        let Params { shared, parts, .. } = self.params;
+        self.products.load(hidden, shared.hidden_zero_point);
+        for (gate, values) in gates.chunks_exact_mut(shared.layout.cells as usize).enumerate() {
+            let [first, second] = &parts[gate];
+            for (value, sum) in
+                values.iter_mut().zip(self.products.sums(self.tensors.weights.recurrent[gate]))
+            {
+                let recurrent = second.to_gate.apply(second.round(*sum, shared.recurrent[gate]));
+                *value =
+                    i16::saturate(first.to_gate.apply((*value).into()).saturating_add(recurrent));
+            }
+        }
+    }
+
+    fn refine(&self, gate: usize, _: &[i16], sums: &mut [i16]) {
+        let (gain, bias) = (self.tensors.variations.gain[gate], self.tensors.weights.bias[gate]);
+        let (mean, inverse_deviation) = moments(sums.iter().map(|&x| x.into()));
+        let to_q12 = self.params.gain_scale[gate] * 4096.0;
+        for ((x, &gain), &bias) in sums.iter_mut().zip(gain).zip(bias) {
+            let normal = (f32::from(*x) - mean) * inverse_deviation;
+            *x = i16::saturate(round_to_i32(
+                (normal * f32::from(gain) + bias as f32 / 1024.0) * to_q12,
+            ));
+        }
+    }
+
+    fn update(&self, gates: [&mut [i16]; 3], cell: &mut [i16]) {
+        let coupled = self.tensors.weights.input[INPUT].is_empty();
+        let (logistic, tanh) = (|x| squash(math::logistic, x, 12), |x| squash(math::tanh, x, 12));
+        self.params.shared.update(coupled, logistic, tanh, gates, cell);
+    }
+
+    fn emit(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [i8]) {
+        let shared = &self.params.shared;
+        for (gate, &cell) in gate.iter_mut().zip(cell) {
+            let shown = squash(math::tanh, cell, 15 - shared.cell_integer_bits);
+            *gate = rounding_shift_right(squash(math::logistic, *gate, 12) * shown, 15) as i16;
+        }
+        shared.project(&mut self.products, &self.tensors.variations, gate, 0, hidden);
+    }
+}

@@ -1,0 +1,201 @@
+//! The int8 LSTM with int16 gates as LiteRT computes it, with every variation.
+
+use super::norm::Norm;
+use super::{Arithmetic, Cell, INPUT, Layout, Variations, Weights};
+use crate::fixed::{Clamp, Multiplier, rounding_shift_right};
+use crate::isa::Isa;
+use crate::recurrent::products::Products;
+use crate::recurrent::room::Room;
+use crate::recurrent::sequence::row;
+use crate::recurrent::squash::series::{ONE, logistic, tanh};
+use crate::unary::Integer;
+use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
+
+/// The constants that both of LiteRT's integer LSTMs have.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Shared {
+    /// Its sizes.
+    pub layout: Layout,
+    /// For each gate, from the input's sums.
+    pub input: [Multiplier; 4],
+    /// For each gate, from the hidden state's sums.
+    pub recurrent: [Multiplier; 4],
+    /// The input's zero point.
+    pub input_zero_point: i32,
+    /// The hidden state's zero point.
+    pub hidden_zero_point: i32,
+    /// The bits before the point in the cell state, at most 6.
+    pub cell_integer_bits: u32,
+    /// The bounds of the cell state.
+    pub cell_clip: Clamp,
+    /// From the projection's sums to the hidden state.
+    pub projection: Multiplier,
+    /// The bounds of a projection, zero point included.
+    pub projection_clip: Clamp,
+}
+
+impl Shared {
+    /// Cuts up the scratch, for the arithmetic that `make` gives.
+    pub(super) fn cell<'a, A: Arithmetic>(
+        &'a self,
+        scratch: &'a mut [u8],
+        make: impl FnOnce(Products<'a>) -> A,
+    ) -> Cell<'a, A> {
+        let (layout, mut room) = (&self.layout, Room(scratch));
+        let gates = room.take(4 * layout.cells as usize);
+        let arithmetic = make(Products::new(layout.longest(), &mut room));
+        Cell { layout, arithmetic, gates, look_ahead: 1 }
+    }
+
+    /// Makes the new cell state, with activation functions from Q3.12 to Q0.15.
+    #[inline]
+    pub(super) fn update(
+        &self,
+        coupled: bool,
+        logistic: impl Fn(i16) -> i32,
+        tanh: impl Fn(i16) -> i32,
+        [input, forget, candidate]: [&mut [i16]; 3],
+        cell: &mut [i16],
+    ) {
+        let to_cell = 15 + self.cell_integer_bits.min(6);
+        for (((cell, input), forget), candidate) in
+            cell.iter_mut().zip(input).zip(forget).zip(candidate)
+        {
+            let keep = logistic(*forget);
+            let admit = if coupled { ONE - keep } else { logistic(*input) };
+            let kept = rounding_shift_right(keep * i32::from(*cell), 15);
+            let admitted = rounding_shift_right(admit * tanh(*candidate), to_cell);
+            *cell = self.cell_clip.apply(kept + admitted) as i16;
+        }
+    }
+
+    /// Makes the hidden state by projecting the `gated` cell state.
+    pub(super) fn project(
+        &self,
+        products: &mut Products<'_>,
+        variations: &Variations<'_, i16, i16, i8, i32>,
+        gated: &[i16],
+        zero_point: i32,
+        hidden: &mut [i8],
+    ) {
+        products.load(gated, zero_point);
+        let mut bias = variations.projection_bias.iter();
+        for (hidden, sum) in hidden.iter_mut().zip(products.sums(variations.projection)) {
+            let scaled = self.projection.apply(sum.wrapping_add(*bias.next().unwrap_or(&0)));
+            *hidden =
+                self.projection_clip.apply(scaled.saturating_add(self.hidden_zero_point)) as i8;
+        }
+    }
+}
+
+/// The constants of the LSTM.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Params {
+    /// Those that the 8-bit gates have too.
+    pub shared: Shared,
+    /// For each gate, from the peephole's products.
+    pub peephole: [Multiplier; 4],
+    /// For each gate, its layer normalisation.
+    pub norm: [Norm; 4],
+    /// From Q0.30 to the gated cell state, which is int8.
+    pub gated: Multiplier,
+    /// The zero point of the gated cell state.
+    pub gated_zero_point: i32,
+}
+
+/// Everything that an int8 LSTM reads, other than its input and state.
+pub struct Tensors<'a> {
+    /// The weights that every LSTM has.
+    pub weights: Weights<'a, i8, i32>,
+    /// The optional ones.
+    pub variations: Variations<'a, i16, i16, i8, i32>,
+}
+
+/// The [`Arithmetic`] whose activation functions are series.
+pub struct Series<'a> {
+    params: &'a Params,
+    tensors: &'a Tensors<'a>,
+    products: Products<'a>,
+}
+
+/// The scratch that [`cell`] needs.
+pub fn scratch_bytes(isa: Isa, layout: &Layout) -> usize {
+    let products = Products::bytes(isa, layout.longest());
+    Room::bytes::<[i16; 4]>(layout.cells as usize).saturating_add(products)
+}
+
+/// The LSTM that these describe.
+pub fn cell<'a>(
+    params: &'a Params,
+    tensors: &'a Tensors<'a>,
+    scratch: &'a mut [u8],
+) -> Cell<'a, Series<'a>> {
+    params.shared.cell(scratch, |products| Series { params, tensors, products })
+}
+
+impl Arithmetic for Series<'_> {
+    type Activation = i8;
+    type Value = i16;
+
+    fn weigh_inputs(&mut self, input: &[i8], frames: Range<usize>, gates: &mut [i16]) {
+        let (shared, Tensors { weights, variations }) = (&self.params.shared, self.tensors);
+        let [inputs, _, cells] = shared.layout.sizes();
+        self.products.load(row(input, frames.start, inputs), shared.input_zero_point);
+        for (gate, values) in gates.chunks_exact_mut(cells).enumerate() {
+            let bias = if variations.gain[gate].is_empty() { weights.bias[gate] } else { &[] };
+            let sums = self.products.sums(weights.input[gate]);
+            super::gates::start(sums, bias, shared.input[gate], values);
+        }
+    }
+
+    fn weigh_hidden(&mut self, hidden: &[i8], gates: &mut [i16]) {
+        let shared = &self.params.shared;
+        self.products.load(hidden, shared.hidden_zero_point);
+        for (gate, values) in gates.chunks_exact_mut(shared.layout.cells as usize).enumerate() {
+            let sums = self.products.sums(self.tensors.weights.recurrent[gate]);
+            add_scaled(sums.iter().copied(), shared.recurrent[gate], values);
+        }
+    }
+
+    fn refine(&self, gate: usize, cell: &[i16], sums: &mut [i16]) {
+        let Tensors { weights, variations } = self.tensors;
+        let peeped = variations.peephole[gate].iter().zip(cell);
+        add_scaled(
+            peeped.map(|(&w, &c)| i32::from(w) * i32::from(c)),
+            self.params.peephole[gate],
+            sums,
+        );
+        if !variations.gain[gate].is_empty() {
+            self.params.norm[gate].apply(variations.gain[gate], weights.bias[gate], sums);
+        }
+    }
+
+    fn update(&self, gates: [&mut [i16]; 3], cell: &mut [i16]) {
+        let coupled = self.tensors.weights.input[INPUT].is_empty();
+        self.params.shared.update(coupled, logistic, |x| tanh(x, 3), gates, cell);
+    }
+
+    fn emit(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [i8]) {
+        let Params { shared, gated, gated_zero_point, .. } = self.params;
+        for (gate, &cell) in gate.iter_mut().zip(cell) {
+            let product = logistic(*gate) * tanh(cell, shared.cell_integer_bits);
+            *gate = i8::saturate(gated.apply(product).saturating_add(*gated_zero_point)).into();
+        }
+        let variations = &self.tensors.variations;
+        if variations.projection.is_empty() {
+            return hidden.iter_mut().zip(gate).for_each(|(hidden, gated)| *hidden = *gated as i8);
+        }
+        shared.project(&mut self.products, variations, gate, *gated_zero_point, hidden);
+    }
+}
+
+/// Adds each term, scaled, to its sum. Only the total saturates.
+#[inline]
+fn add_scaled(terms: impl Iterator<Item = i32>, multiplier: Multiplier, sums: &mut [i16]) {
+    for (sum, term) in sums.iter_mut().zip(terms) {
+        *sum = i16::saturate(multiplier.apply(term).saturating_add((*sum).into()));
+    }
+}

@@ -1,0 +1,21 @@
+//! Cutting a kernel's scratch memory into buffers.
+
+use bytemuck::Pod;
+
+/// What is left of a kernel's scratch, which starts at a multiple of four.
+pub struct Room<'a>(pub &'a mut [u8]);
+
+impl<'a> Room<'a> {
+    /// The bytes that [`take`](Self::take) uses up.
+    pub(crate) const fn bytes<T>(len: usize) -> usize {
+        len.saturating_mul(size_of::<T>()).saturating_add(3) & !3
+    }
+
+    /// The next `len` elements.
+    #[inline]
+    pub(crate) fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
+        let (taken, rest) = core::mem::take(&mut self.0).split_at_mut(Self::bytes::<T>(len));
+        self.0 = rest;
+        bytemuck::cast_slice_mut(&mut taken[..len * size_of::<T>()])
+    }
+}

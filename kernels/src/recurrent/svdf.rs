@@ -1,0 +1,191 @@
+//! SVDF: each filter remembers its last few responses to the input and weighs them over time.
+//! A unit adds up `rank` filters.
+
+use super::products::Products;
+use super::room::Room;
+use super::{Activation, Weight};
+use crate::fixed::{Clamp, Multiplier};
+use crate::isa::Isa;
+use crate::unary::Integer;
+use bytemuck::{Pod, Zeroable};
+
+/// The sizes of the layer. None is zero.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Layout {
+    /// The values in one batch of the input.
+    pub inputs: u32,
+    /// The values in one batch of the output.
+    pub units: u32,
+    /// The filters of each unit.
+    pub rank: u32,
+    /// The responses that each filter remembers.
+    pub memory: u32,
+}
+
+/// Everything that the layer reads, other than its state.
+pub struct Tensors<'a, T, Feature, Time, B> {
+    /// The input.
+    pub input: &'a [T],
+    /// A row over the input for each filter.
+    pub feature: &'a [Feature],
+    /// A row over its memory for each filter.
+    pub time: &'a [Time],
+    /// A bias for each unit, or none.
+    pub bias: &'a [B],
+}
+
+impl Layout {
+    fn filters(&self) -> usize {
+        self.units as usize * self.rank as usize
+    }
+
+    fn longest(&self) -> usize {
+        self.filters().max(self.inputs as usize)
+    }
+
+    /// The input, state and output of each batch.
+    fn batches<'a, T, S>(
+        &self,
+        input: &'a [T],
+        state: &'a mut [S],
+        output: &'a mut [T],
+    ) -> impl Iterator<Item = ((&'a [T], &'a mut [S]), &'a mut [T])> {
+        let states = state.chunks_exact_mut(self.filters() * self.memory as usize);
+        input
+            .chunks_exact(self.inputs as usize)
+            .zip(states)
+            .zip(output.chunks_exact_mut(self.units as usize))
+    }
+
+    /// Gives each filter its newest response in place of its oldest.
+    fn remember<S: Copy>(&self, responses: impl Iterator<Item = S>, state: &mut [S]) {
+        // What crosses from one filter into the one before is then overwritten.
+        state.copy_within(1.., 0);
+        let newest = state.iter_mut().skip(self.memory as usize - 1).step_by(self.memory as usize);
+        newest.zip(responses).for_each(|(slot, response)| *slot = response);
+    }
+
+    /// For each unit, the pairs of a time weight and a response.
+    fn histories<'a, W, S>(
+        &self,
+        time: &'a [W],
+        state: &'a [S],
+    ) -> impl Iterator<Item = impl Iterator<Item = (&'a W, &'a S)>> {
+        let span = self.rank as usize * self.memory as usize;
+        time.chunks_exact(span).zip(state.chunks_exact(span)).map(|(w, s)| w.iter().zip(s))
+    }
+}
+
+/// The constants of the layer with float activations.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Float {
+    /// Its sizes.
+    pub layout: Layout,
+    /// Its activation function.
+    pub activation: Activation,
+    /// Non-zero if a hybrid layer quantises its input with a zero point.
+    pub asymmetric: u32,
+    /// The scale of int8 feature weights.
+    pub feature_scale: f32,
+    /// The scale of int8 time weights.
+    pub time_scale: f32,
+}
+
+impl Float {
+    /// The scratch that [`run`](Self::run) needs.
+    pub fn scratch_bytes<W: Weight>(&self, isa: Isa) -> usize {
+        Room::bytes::<f32>(self.layout.filters())
+            .saturating_add(W::work_bytes(isa, self.layout.longest()))
+    }
+
+    /// Does one time step of every batch.
+    pub fn run<W: Weight>(
+        &self,
+        tensors: &Tensors<'_, f32, W, W, f32>,
+        state: &mut [f32],
+        output: &mut [f32],
+        scratch: &mut [u8],
+    ) {
+        let (layout, mut room) = (&self.layout, Room(scratch));
+        let responses = room.take::<f32>(layout.filters());
+        let mut work = W::work(layout.longest(), self.asymmetric != 0, &mut room);
+        for ((input, state), output) in layout.batches(tensors.input, state, output) {
+            responses.fill(0.0);
+            W::accumulate(
+                &mut work,
+                input,
+                &[tensors.feature],
+                &[self.feature_scale],
+                layout.filters(),
+                responses,
+            );
+            layout.remember(responses.iter().copied(), state);
+            super::real::start_from(tensors.bias, output);
+            for (output, history) in output.iter_mut().zip(layout.histories(tensors.time, state)) {
+                *output += history.map(|(w, s)| w.real(self.time_scale) * s).sum::<f32>();
+            }
+            self.activation.apply(output);
+        }
+    }
+}
+
+/// The constants of the int8 layer.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Quantized {
+    /// Its sizes.
+    pub layout: Layout,
+    /// The input's zero point.
+    pub input_zero_point: i32,
+    /// From a filter's sum to the state.
+    pub to_state: Multiplier,
+    /// The state's zero point.
+    pub state_zero_point: i32,
+    /// From a unit's sum to the output.
+    pub to_output: Multiplier,
+    /// The output's zero point.
+    pub output_zero_point: i32,
+    /// The bounds of the output.
+    pub clamp: Clamp,
+}
+
+impl Quantized {
+    /// The scratch that [`run`](Self::run) needs.
+    pub fn scratch_bytes(&self, isa: Isa) -> usize {
+        Products::bytes(isa, self.layout.longest())
+    }
+
+    /// Does one time step of every batch. The state and the time weights are int8 or int16.
+    pub fn run<S: Integer>(
+        &self,
+        tensors: &Tensors<'_, i8, i8, S, i32>,
+        state: &mut [S],
+        output: &mut [i8],
+        scratch: &mut [u8],
+    ) {
+        let layout = &self.layout;
+        let mut products = Products::new(layout.longest(), &mut Room(scratch));
+        for ((input, state), output) in layout.batches(tensors.input, state, output) {
+            products.load(input, self.input_zero_point);
+            // As in TFLM, a response saturates before it gets its zero point, and then wraps.
+            let response =
+                |&sum| wrap(S::saturate(self.to_state.apply(sum)).into() + self.state_zero_point);
+            layout.remember(products.sums(tensors.feature).iter().map(response), state);
+            let mut bias = tensors.bias.iter();
+            for (output, history) in output.iter_mut().zip(layout.histories(tensors.time, state)) {
+                let terms =
+                    history.map(|(&w, &s)| w.into().wrapping_mul(s.into() - self.state_zero_point));
+                let scaled =
+                    self.to_output.apply(terms.fold(*bias.next().unwrap_or(&0), i32::wrapping_add));
+                *output = self.clamp.apply(scaled.saturating_add(self.output_zero_point)) as i8;
+            }
+        }
+    }
+}
+
+/// The low bits of `x`.
+fn wrap<S: Integer>(x: i32) -> S {
+    bytemuck::pod_read_unaligned(&x.to_le_bytes()[..size_of::<S>()])
+}

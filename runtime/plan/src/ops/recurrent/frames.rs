@@ -1,0 +1,151 @@
+//! The inputs and outputs of operators that walk a sequence, and the walk itself.
+
+use crate::lower::Graph;
+use crate::lower::prelude::*;
+use goldcrest_kernels::recurrent::Sequence;
+
+/// How an operator's input holds its frames.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    /// `[batch, value]`: one time step.
+    Single,
+    /// `[batch, time, value]`.
+    BatchMajor,
+    /// `[time, batch, value]`.
+    TimeMajor,
+}
+
+impl Order {
+    /// The order of a sequence operator; for any other, [`Single`](Self::Single).
+    pub(super) fn of(op: &Node) -> Result<Self> {
+        let (kind, id, default) = match op.opcode() {
+            Opcode::UNIDIRECTIONAL_SEQUENCE_LSTM => {
+                (OptionsKind::UnidirectionalSequenceLstm, 3, false)
+            }
+            Opcode::BIDIRECTIONAL_SEQUENCE_LSTM => {
+                (OptionsKind::BidirectionalSequenceLstm, 4, true)
+            }
+            Opcode::UNIDIRECTIONAL_SEQUENCE_RNN => (OptionsKind::SequenceRnn, 0, false),
+            Opcode::BIDIRECTIONAL_SEQUENCE_RNN => (OptionsKind::BidirectionalSequenceRnn, 0, false),
+            _ => return Ok(Self::Single),
+        };
+        let time_major = op.options(kind)?.get(Field::new(id, "time_major", default));
+        Ok(if time_major { Self::TimeMajor } else { Self::BatchMajor })
+    }
+}
+
+/// The axis of a subgraph's rank-3 inputs that counts frames: the first if they reach a time-major
+/// operator as they are, and otherwise the second.
+pub(crate) fn time_axis(graph: &Graph) -> usize {
+    let nodes = (0..graph.stored.operator_count()).map_while(|index| graph.node(index).ok());
+    let mut orders =
+        nodes.take_while(|op| op.opcode() != Opcode::TRANSPOSE).map(|op| Order::of(&op));
+    usize::from(orders.find(|order| *order != Ok(Order::Single)) != Some(Ok(Order::TimeMajor)))
+}
+
+/// A forward walk over `input` whose frames have `input_size` values and give `output_size`.
+pub(super) fn sequence(
+    op: &Node,
+    input: &Tensor,
+    input_size: u32,
+    output_size: u32,
+) -> Result<Sequence> {
+    let order = Order::of(op)?;
+    let last_axis = if order == Order::Single { 1 } else { 2 };
+    input.expect_rank(last_axis + 1)?;
+    input.expect_dim(last_axis, input_size)?;
+    let (batches, steps, flags) = match order {
+        Order::Single => (input.shape[0], 1, 0),
+        Order::BatchMajor => (input.shape[0], input.shape[1], 0),
+        Order::TimeMajor => (input.shape[1], input.shape[0], Sequence::TIME_MAJOR),
+    };
+    Ok(Sequence { batches, steps, input_size, output_size, output_stride: output_size, flags })
+}
+
+/// Output `index`, with `size` values for each frame of `input`.
+fn output(
+    cx: &mut Lowering,
+    op: &Node,
+    index: usize,
+    input: &Tensor,
+    size: u32,
+) -> Result<Operand> {
+    let shape = input.shape.with(input.shape.len().wrapping_sub(1), size)?;
+    Ok(cx.output(op, index, input.dtype, &shape)?.data)
+}
+
+/// The output of an operator with one direction. If only its last step is read, the operator
+/// writes that alone, in the reader's place.
+pub(super) fn forward_output(
+    cx: &mut Lowering,
+    op: &Node,
+    input: &Tensor,
+    sequence: &mut Sequence,
+) -> Result<Operand> {
+    output(cx, op, 0, input, sequence.output_size)
+}
+
+/// Turns the second of two walks backward, and gives the output of each: one of its own, or, if
+/// `merged`, the same one.
+pub(super) fn bidirectional_outputs(
+    cx: &mut Lowering,
+    op: &Node,
+    input: &Tensor,
+    merged: bool,
+    [forward, backward]: [&mut Sequence; 2],
+) -> Result<[Operand; 2]> {
+    if (forward.batches, forward.steps) != (backward.batches, backward.steps) {
+        return Err(Problem::Invalid("the two directions have different frames"));
+    }
+    backward.flags |= Sequence::BACKWARD;
+    let sizes = [forward.output_size, backward.output_size];
+    if !merged {
+        return Ok([output(cx, op, 0, input, sizes[0])?, output(cx, op, 1, input, sizes[1])?]);
+    }
+    let stride = sizes[0] + sizes[1];
+    (forward.output_stride, backward.output_stride) = (stride, stride);
+    Ok([output(cx, op, 0, input, stride)?; 2])
+}
+
+/// The second input of a bidirectional operator, as a stack of them uses it.
+#[derive(Clone, Copy)]
+pub(super) struct Stacking {
+    /// The index of the input that the backward direction reads.
+    pub backward_input: usize,
+    /// The frames that both directions weigh beside their input, if any.
+    pub auxiliary: Operand,
+    /// The values in each of those frames.
+    pub auxiliary_size: u32,
+}
+
+impl Stacking {
+    /// An operator with one input.
+    pub(super) const NONE: Self =
+        Self { backward_input: 0, auxiliary: Operand::NONE, auxiliary_size: 0 };
+
+    /// Reads the second input at `index`. If there are no `weights` for it, it is the backward
+    /// direction's own input.
+    pub(super) fn read(cx: &mut Lowering, op: &Node, index: usize, weights: usize) -> Result<Self> {
+        if !op.has_input(weights) {
+            return Ok(Self {
+                backward_input: if op.has_input(index) { index } else { 0 },
+                ..Self::NONE
+            });
+        }
+        let ([outer, inner, _], auxiliary) = (cx.input(op, 0)?.dims()?, cx.input(op, index)?);
+        let [_, auxiliary_size] = super::matrix_size(cx, op, weights)?;
+        auxiliary.expect_type(DType::F32)?;
+        auxiliary.expect_shape(&[outer, inner, auxiliary_size])?;
+        Ok(Self { backward_input: 0, auxiliary: auxiliary.data, auxiliary_size })
+    }
+}
+
+/// Calls `step` with the number of frames done: once if the caller is stepping, and otherwise until
+/// the sequence ends.
+#[inline]
+pub(super) fn walk(io: &Io, sequence: &Sequence, step: impl FnMut(usize)) -> Result<Flow, Fault> {
+    let (done, frames) = (io.progress as usize, sequence.frames());
+    let end = if io.stepping { frames.min(done + 1) } else { frames };
+    (done..end).for_each(step);
+    Ok(if end < frames { Flow::Again(end as u32) } else { Flow::Next })
+}

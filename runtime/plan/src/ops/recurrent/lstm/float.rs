@@ -1,0 +1,120 @@
+//! The LSTMs with float activations, and float or int8 weights.
+
+use super::{Lstm, SCRATCH, Slots, VARIED_OPERANDS, basic, gate_inputs, offset};
+use crate::lower::prelude::*;
+use crate::ops::recurrent::frames::{self, Stacking};
+use crate::ops::recurrent::{FloatWeight, Scaled, asymmetric, float_activation};
+use goldcrest_kernels::fixed::FloatClamp;
+use goldcrest_kernels::recurrent::Weight;
+use goldcrest_kernels::recurrent::lstm::FORGET;
+use goldcrest_kernels::recurrent::lstm::float::{Params, Scales, Tensors, cell, scratch_bytes};
+
+operators! {
+    UNIDIRECTIONAL_SEQUENCE_LSTM_F32: UNIDIRECTIONAL_SEQUENCE_LSTM(Input(0): F32, Input(2): F32)
+        => lower::<f32>, [f32::LSTM], Tflm;
+    UNIDIRECTIONAL_SEQUENCE_LSTM_HYBRID: UNIDIRECTIONAL_SEQUENCE_LSTM(Input(0): F32, Input(2): I8 | U8)
+        => lower::<i8>, [i8::LSTM], LiteRt;
+    LSTM_F32: LSTM(Input(0): F32, Input(2): F32) if |op| !basic::is_basic(op)
+        => lower::<f32>, [f32::LSTM], LiteRt;
+    LSTM_HYBRID: LSTM(Input(0): F32, Input(2): I8 | U8) => lower::<i8>, [i8::LSTM], LiteRt;
+    BIDIRECTIONAL_SEQUENCE_LSTM_F32: BIDIRECTIONAL_SEQUENCE_LSTM(Input(0): F32, Input(2): F32)
+        => lower_bidirectional::<f32>, [f32::LSTM], LiteRt;
+    BIDIRECTIONAL_SEQUENCE_LSTM_HYBRID: BIDIRECTIONAL_SEQUENCE_LSTM(Input(0): F32, Input(2): I8 | U8)
+        => lower_bidirectional::<i8>, [i8::LSTM], LiteRt;
+}
+
+/// After the variations come the diagonals, the auxiliary input and its weights.
+const OPERANDS: usize = VARIED_OPERANDS + 9;
+
+fn lower<W: FloatWeight>(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let lstm = Lstm::forward(cx, op)?;
+    emit::<W>(cx, &lstm, Stacking::NONE, 0)
+}
+
+fn lower_bidirectional<W: FloatWeight>(cx: &mut Lowering, op: &Node) -> Result<()> {
+    const AUXILIARY_INPUT: usize = 39;
+    const AUXILIARY_WEIGHTS: [usize; 2] = [40, 44];
+    let stacking = Stacking::read(cx, op, AUXILIARY_INPUT, AUXILIARY_WEIGHTS[0] + FORGET)?;
+    let mut forward = Lstm::read(cx, op, Slots { input: 0, weights: 1, state: 35 })?;
+    let mut backward =
+        Lstm::read(cx, op, Slots { input: stacking.backward_input, weights: 18, state: 37 })?;
+    backward.input.expect_type(DType::F32)?;
+    let merged = forward.options.get(Field::new(3, "merge_outputs", false));
+    let sequences = [&mut forward.layout.sequence, &mut backward.layout.sequence];
+    [forward.output, backward.output] =
+        frames::bidirectional_outputs(cx, op, &forward.input, merged, sequences)?;
+    emit::<W>(cx, &forward, stacking, AUXILIARY_WEIGHTS[0])?;
+    emit::<W>(cx, &backward, stacking, AUXILIARY_WEIGHTS[1])
+}
+
+fn emit<W: FloatWeight>(
+    cx: &mut Lowering,
+    lstm: &Lstm,
+    stacking: Stacking,
+    auxiliary_weights: usize,
+) -> Result<()> {
+    let (op, layout, none) = (lstm.op, lstm.layout, [Scaled::NONE; 4]);
+    let dtype = op.declared(Slot::Input(2))?.dtype;
+    let input = lstm.gates(cx, lstm.weights, dtype, Some(layout.sequence.input_size))?;
+    let first_recurrent = lstm.weights + offset::RECURRENT;
+    // As in LiteRT, it is the rank that says so, and not the option.
+    let (recurrent, diagonal) = if cx.input(op, first_recurrent + FORGET)?.shape.len() == 1 {
+        lstm.hidden.expect_count(lstm.cell.count())?;
+        (none, lstm.gates(cx, first_recurrent, DType::F32, None)?)
+    } else {
+        (lstm.gates(cx, first_recurrent, dtype, Some(layout.sequence.output_size))?, none)
+    };
+    let bias = lstm.gates(cx, lstm.weights + offset::BIAS, DType::F32, None)?;
+    let varied = lstm.varied(cx, [dtype, DType::F32, dtype, DType::F32])?;
+    let auxiliary = match stacking.auxiliary_size {
+        0 => none,
+        size => lstm.gates(cx, auxiliary_weights, dtype, Some(size))?,
+    };
+
+    let [cell_clip, projection_clip] = super::clips(&lstm.options).map(|clip| {
+        let max = if clip > 0.0 { clip } else { f32::INFINITY };
+        FloatClamp { min: -max, max }
+    });
+    let scales = |gates: super::Gates| gates.map(|gate| gate.scale);
+    let asymmetric_id = if op.opcode() == Opcode::BIDIRECTIONAL_SEQUENCE_LSTM { 5 } else { 4 };
+    let params = Params {
+        layout,
+        activation: float_activation(Activation::read(&lstm.options, 0)?)?,
+        cell_clip,
+        projection_clip,
+        asymmetric: asymmetric(&lstm.options, asymmetric_id),
+        scales: Scales {
+            input: scales(input),
+            recurrent: scales(recurrent),
+            auxiliary: scales(auxiliary),
+            peephole: scales(varied.peephole),
+            projection: varied.projection[0].scale,
+        },
+    };
+    let auxiliary_input = [Scaled { data: stacking.auxiliary, scale: 1.0 }];
+    let tensors: [&[Scaled]; 9] = [
+        &input,
+        &recurrent,
+        &bias,
+        &varied.peephole,
+        &varied.gain,
+        &varied.projection,
+        &diagonal,
+        &auxiliary_input,
+        &auxiliary,
+    ];
+    let scratch = scratch_bytes::<W>(cx.isa(), &layout, stacking.auxiliary_size as usize);
+    lstm.emit::<OPERANDS, _>(cx, W::LSTM, &params, &tensors, scratch)
+}
+
+pub(in super::super) fn run<W: Weight>(io: &mut Io) -> Result<Flow, Fault> {
+    let tensors = Tensors::<W> {
+        weights: super::weights(io)?,
+        variations: super::variations(io)?,
+        diagonal: gate_inputs(io, VARIED_OPERANDS)?,
+        auxiliary_input: io.input(VARIED_OPERANDS + 4)?,
+        auxiliary: gate_inputs(io, VARIED_OPERANDS + 5)?,
+    };
+    let cell = cell(io.params()?, &tensors, io.output(SCRATCH)?);
+    super::run(io, cell)
+}

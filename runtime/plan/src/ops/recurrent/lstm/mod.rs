@@ -1,0 +1,274 @@
+//! The three LSTM operators. This file reads what they have in common; each arithmetic has a file
+//! that works out its constants and runs it.
+
+mod basic;
+mod float;
+mod series;
+mod table;
+
+pub(super) use float::run as run_float;
+
+use super::{Scaled, frames, matrix_size, state};
+use crate::lower::prelude::*;
+use goldcrest_kernels::recurrent::lstm::{
+    Arithmetic, Cell, INPUT, Layout, State, Variations, Weights,
+};
+
+gather_rows!(table, series, float, basic);
+
+/// Where a cell's tensors are among the operator's inputs, counted from its first weights.
+mod offset {
+    pub const RECURRENT: usize = 4;
+    pub const PEEPHOLE: usize = 8;
+    pub const BIAS: usize = 11;
+    pub const PROJECTION: usize = 15;
+    pub const PROJECTION_BIAS: usize = 16;
+}
+
+/// The first gain of layer normalisation, which only an operator with one direction has.
+const GAINS: usize = 20;
+
+/// Where a cell's tensors start among the operator's inputs.
+#[derive(Clone, Copy)]
+struct Slots {
+    input: usize,
+    weights: usize,
+    /// The hidden state, which the cell state follows.
+    state: usize,
+}
+
+/// The operands of a step that are in every LSTM: the input, then [`Weights`].
+const COMMON_OPERANDS: usize = 13;
+/// Those, then [`Variations`].
+const VARIED_OPERANDS: usize = COMMON_OPERANDS + 10;
+
+/// A tensor for each gate.
+type Gates = [Scaled; 4];
+
+/// One cell of an operator, with its sizes and states checked.
+struct Lstm<'g> {
+    op: &'g Node<'g>,
+    weights: usize,
+    layout: Layout,
+    options: Options<'g>,
+    input: Tensor<'g>,
+    hidden: Tensor<'g>,
+    cell: Tensor<'g>,
+    output: Operand,
+}
+
+impl<'g> Lstm<'g> {
+    /// The cell of an operator with one direction, and its output.
+    fn forward(cx: &mut Lowering, op: &'g Node<'g>) -> Result<Self> {
+        if !matches!(op.input_count(), 20 | 24) {
+            return Err(Problem::Invalid("an LSTM has neither 20 nor 24 inputs"));
+        }
+        let mut lstm = Self::read(cx, op, Slots { input: 0, weights: 1, state: 18 })?;
+        lstm.output = frames::forward_output(cx, op, &lstm.input, &mut lstm.layout.sequence)?;
+        Ok(lstm)
+    }
+
+    /// A cell that has no output yet.
+    fn read(cx: &mut Lowering, op: &'g Node<'g>, slots: Slots) -> Result<Self> {
+        let options = op.options(match op.opcode() {
+            Opcode::LSTM => OptionsKind::Lstm,
+            Opcode::UNIDIRECTIONAL_SEQUENCE_LSTM => OptionsKind::UnidirectionalSequenceLstm,
+            _ => OptionsKind::BidirectionalSequenceLstm,
+        })?;
+        if op.opcode() == Opcode::LSTM {
+            options.within(basic::KERNEL_TYPE, 0..=0)?;
+        }
+        let (input, weights) = (cx.input(op, slots.input)?, slots.weights);
+        // The input gate may be absent; the forget gate never is.
+        let [cells, inputs] = matrix_size(cx, op, weights + 1)?;
+        let projection = weights + offset::PROJECTION;
+        let outputs =
+            if op.has_input(projection) { matrix_size(cx, op, projection)?[0] } else { cells };
+        let sequence = frames::sequence(op, &input, inputs, outputs)?;
+        let hidden = state(cx, op, slots.state, sequence.batches, outputs)?;
+        let cell = state(cx, op, slots.state + 1, sequence.batches, cells)?;
+        hidden.expect_type(input.dtype)?;
+        cell.expect_type(if input.dtype == DType::F32 { DType::F32 } else { DType::I16 })?;
+        let layout = Layout { sequence, cells };
+        Ok(Self { op, weights, layout, options, input, hidden, cell, output: Operand::NONE })
+    }
+
+    /// Whether the input gate is one less the forget gate (CIFG), and so has no tensors.
+    fn is_coupled(&self) -> bool {
+        !self.op.has_input(self.weights) && !self.op.has_input(self.weights + offset::RECURRENT)
+    }
+
+    /// The first gate that has tensors.
+    fn first_gate(&self) -> usize {
+        INPUT + usize::from(self.is_coupled())
+    }
+
+    /// A tensor for each gate, from input `first` on, with a row or a value for each cell.
+    fn gates(
+        &self,
+        cx: &mut Lowering,
+        first: usize,
+        dtype: DType,
+        columns: Option<u32>,
+    ) -> Result<Gates> {
+        let shape = [self.layout.cells, columns.unwrap_or(0)];
+        let shape = &shape[..1 + usize::from(columns.is_some())];
+        let mut gates = [Scaled::NONE; 4];
+        for (gate, tensor) in gates.iter_mut().enumerate().skip(self.first_gate()) {
+            *tensor = Scaled::read(cx, self.op, first + gate, dtype, shape)?;
+        }
+        Ok(gates)
+    }
+
+    /// The input weights, recurrent weights and biases.
+    fn common(&self, cx: &mut Lowering, weights: DType, bias: DType) -> Result<[Gates; 3]> {
+        let (first, sequence) = (self.weights, &self.layout.sequence);
+        Ok([
+            self.gates(cx, first, weights, Some(sequence.input_size))?,
+            self.gates(cx, first + offset::RECURRENT, weights, Some(sequence.output_size))?,
+            self.gates(cx, first + offset::BIAS, bias, None)?,
+        ])
+    }
+
+    /// The tensors of the variations, which must have these types.
+    fn varied(
+        &self,
+        cx: &mut Lowering,
+        [peephole, gain, weights, bias]: [DType; 4],
+    ) -> Result<Varied> {
+        let (op, cells, outputs) = (self.op, self.layout.cells, self.layout.sequence.output_size);
+        let mut varied = Varied {
+            peephole: [Scaled::NONE; 4],
+            gain: [Scaled::NONE; 4],
+            projection: [Scaled::NONE; 2],
+        };
+        let first = self.weights + offset::PEEPHOLE;
+        if has_any(op, first, 3) {
+            // The candidate has no peephole.
+            for (index, gate) in [0, 1, 3].into_iter().enumerate().skip(self.first_gate()) {
+                varied.peephole[gate] = Scaled::read(cx, op, first + index, peephole, &[cells])?;
+            }
+        }
+        if op.opcode() != Opcode::BIDIRECTIONAL_SEQUENCE_LSTM && has_any(op, GAINS, 4) {
+            varied.gain = self.gates(cx, GAINS, gain, None)?;
+        }
+        if has_any(op, self.weights + offset::PROJECTION, 2) {
+            varied.projection = [
+                Scaled::read(
+                    cx,
+                    op,
+                    self.weights + offset::PROJECTION,
+                    weights,
+                    &[outputs, cells],
+                )?,
+                Scaled::optional(cx, op, self.weights + offset::PROJECTION_BIAS, bias, &[outputs])?,
+            ];
+        }
+        Ok(varied)
+    }
+
+    /// Adds the step, whose inputs are the cell's own and then `tensors`, `N` in all.
+    #[inline]
+    fn emit<const N: usize, P: Pod>(
+        &self,
+        cx: &mut Lowering,
+        kernel: Kernel,
+        params: &P,
+        tensors: &[&[Scaled]],
+        scratch_bytes: usize,
+    ) -> Result<()> {
+        let mut inputs = [self.input.data; N];
+        for (input, tensor) in inputs.iter_mut().skip(1).zip(tensors.iter().copied().flatten()) {
+            *input = tensor.data;
+        }
+        let outputs =
+            [self.output, self.hidden.data, self.cell.data, super::scratch(cx, scratch_bytes)?];
+        match self.layout.sequence.lead() {
+            Some(lead) => cx.emit_overlapping(
+                kernel,
+                params,
+                &inputs,
+                &outputs,
+                self.input.dtype.bytes(lead as u32),
+            ),
+            None => cx.emit(kernel, params, &inputs, &outputs),
+        }
+    }
+}
+
+/// The tensors of [`Variations`].
+struct Varied {
+    peephole: Gates,
+    gain: Gates,
+    /// The matrix and its bias.
+    projection: [Scaled; 2],
+}
+
+/// The bounds of the cell state and of a projection; anything but a positive number is none.
+fn clips(options: &Options) -> [f32; 2] {
+    [Field::new(1, "cell_clip", 0.0), Field::new(2, "proj_clip", 0.0)].map(|f| options.get(f))
+}
+
+/// Whether any of the `count` inputs from `first` is there.
+fn has_any(op: &Node, first: usize, count: usize) -> bool {
+    (first..first + count).any(|index| op.has_input(index))
+}
+
+/// The power of two that an integer cell state's scale stands for, which must be among `allowed`.
+/// A scale that has been through a few decimal digits is near enough.
+fn cell_power(cell: &Tensor, allowed: core::ops::RangeInclusive<i32>) -> Result<i32> {
+    const SLACK: u32 = 1 << 18;
+    let scale = super::symmetric_scale(cell)?;
+    let bits = scale.to_bits() + SLACK;
+    let power = (bits >> 23) as i32 - 127;
+    if bits & 0x7f_ffff > 2 * SLACK || !allowed.contains(&power) {
+        return Err(Problem::Scale { slot: cell.slot, found: scale });
+    }
+    Ok(power)
+}
+
+/// Refuses any activation but tanh, for which alone the quantised cells have a fixed-point form.
+fn expect_tanh(options: &Options) -> Result<()> {
+    let tanh = Activation::Tanh as i32;
+    options.within(Field::new(0, "fused_activation_function", 0i8), tanh..=tanh).map(|_| ())
+}
+
+/// The four inputs of a step from `first`.
+fn gate_inputs<'a, T: Pod>(io: &Io<'a>, first: usize) -> Result<[&'a [T]; 4], Fault> {
+    let mut gates: [&[T]; 4] = [&[]; 4];
+    for (index, gate) in gates.iter_mut().enumerate() {
+        *gate = io.input(first + index)?;
+    }
+    Ok(gates)
+}
+
+#[inline]
+fn weights<'a, W: Pod, B: Pod>(io: &Io<'a>) -> Result<Weights<'a, W, B>, Fault> {
+    Ok(Weights {
+        input: gate_inputs(io, 1)?,
+        recurrent: gate_inputs(io, 5)?,
+        bias: gate_inputs(io, 9)?,
+    })
+}
+
+fn variations<'a, P: Pod, G: Pod, W: Pod, B: Pod>(
+    io: &Io<'a>,
+) -> Result<Variations<'a, P, G, W, B>, Fault> {
+    Ok(Variations {
+        peephole: gate_inputs(io, COMMON_OPERANDS)?,
+        gain: gate_inputs(io, COMMON_OPERANDS + 4)?,
+        projection: io.input(COMMON_OPERANDS + 8)?,
+        projection_bias: io.input(COMMON_OPERANDS + 9)?,
+    })
+}
+
+/// The output of a step that is its scratch.
+const SCRATCH: usize = 3;
+
+/// Does a step's time steps with this cell.
+#[inline]
+fn run<A: Arithmetic>(io: &mut Io, mut cell: Cell<'_, A>) -> Result<Flow, Fault> {
+    let mut data = io.in_out()?;
+    let mut state = State { hidden: io.output(1)?, cell: io.output(2)? };
+    frames::walk(io, &cell.layout().sequence, |done| cell.step(done, &mut data, &mut state))
+}

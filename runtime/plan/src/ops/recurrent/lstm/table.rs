@@ -1,0 +1,121 @@
+//! The LSTMs that TFLM runs in integers, with its arithmetic.
+
+use super::{
+    COMMON_OPERANDS, GAINS, Gates, Lstm, SCRATCH, cell_power, expect_tanh, has_any, offset,
+};
+use crate::lower::prelude::*;
+use crate::ops::recurrent::{multiplier, symmetric_scale};
+use goldcrest_kernels::fixed::{Clamp, Multiplier};
+use goldcrest_kernels::recurrent::lstm::gates::{CELL_POWERS, Emit, Update};
+use goldcrest_kernels::recurrent::lstm::table::{Params, Width, cell, scratch_bytes};
+
+operators! {
+    /// The usual form: 24 inputs, and no coupled gate, peephole, projection or layer normalisation.
+    UNIDIRECTIONAL_SEQUENCE_LSTM_I8: UNIDIRECTIONAL_SEQUENCE_LSTM(Input(0): I8, Input(2): I8) if is_usual
+        => lower_i8, [LSTM_I8], Tflm;
+    /// Only the usual form.
+    UNIDIRECTIONAL_SEQUENCE_LSTM_I16: UNIDIRECTIONAL_SEQUENCE_LSTM(Input(0): I16, Input(2): I8)
+        => lower_i16, [LSTM_I16], Tflm;
+}
+
+const LSTM_I8: Kernel = Kernel::new("lstm_i8", run::<i8>);
+const LSTM_I16: Kernel = Kernel::new("lstm_i16", run::<i16>);
+
+/// Whether the operator has a coupled gate, a peephole, a projection or layer normalisation.
+fn has_variations(op: &Node) -> bool {
+    !op.has_input(1)
+        || has_any(op, 1 + offset::PEEPHOLE, 3)
+        || has_any(op, 1 + offset::PROJECTION, 2)
+        || has_any(op, GAINS, 4)
+}
+
+/// Whether TFLM takes the operator.
+pub(super) fn is_usual(op: &Node) -> bool {
+    op.input_count() == 24 && !has_variations(op)
+}
+
+fn lower_i8(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let lstm = Lstm::forward(cx, op)?;
+    lower(cx, &lstm, DType::I32, LSTM_I8)
+}
+
+fn lower_i16(cx: &mut Lowering, op: &Node) -> Result<()> {
+    if has_variations(op) {
+        return Err(Problem::Unsupported(
+            "a 16x8 LSTM with CIFG, peephole, projection or layer norm",
+        ));
+    }
+    let lstm = Lstm::forward(cx, op)?;
+    symmetric_scale(&lstm.input)?;
+    symmetric_scale(&lstm.hidden)?;
+    lower(cx, &lstm, DType::I64, LSTM_I16)
+}
+
+#[inline(always)]
+fn lower(cx: &mut Lowering, lstm: &Lstm, bias: DType, kernel: Kernel) -> Result<()> {
+    const Q30: f32 = 1.0 / (1 << 30) as f32;
+    expect_tanh(&lstm.options)?;
+    let tensors = lstm.common(cx, DType::I8, bias)?;
+    let (input, hidden) = (lstm.input.affine()?, lstm.hidden.affine()?);
+    let (cell_power, cell_scale) =
+        (cell_power(&lstm.cell, CELL_POWERS)?, lstm.cell.affine()?.scale);
+    if hidden.scale < 4.0 * Q30 {
+        return Err(Problem::Scale { slot: lstm.hidden.slot, found: hidden.scale });
+    }
+    let to_q12 =
+        |scale: f32, weights: &Gates| weights.map(|w| multiplier(scale * w.scale * 4096.0));
+    let params = Params {
+        layout: lstm.layout,
+        input: to_q12(input.scale, &tensors[0]),
+        recurrent: to_q12(hidden.scale, &tensors[1]),
+        input_zero_point: input.zero_point,
+        update: Update {
+            admitted: Multiplier::from_scales(Q30, 1.0, cell_scale),
+            clip: cell_clip(super::clips(&lstm.options)[0], cell_scale),
+        },
+        emit: Emit {
+            cell_power,
+            hidden: Multiplier::from_scales(Q30, 1.0, hidden.scale),
+            zero_point: hidden.zero_point,
+        },
+    };
+    let scratch = scratch_bytes(cx.isa(), &lstm.layout);
+    lstm.emit::<COMMON_OPERANDS, _>(cx, kernel, &params, &[tensors.as_flattened()], scratch)
+}
+
+/// The bounds of the cell state: `clip / scale`, rounded down from the exact quotient.
+fn cell_clip(clip: f32, scale: f32) -> Clamp {
+    if clip.is_nan() || clip <= 0.0 {
+        return Clamp { min: i16::MIN.into(), max: i16::MAX.into() };
+    }
+    let mut max = i32::from((clip / scale) as i16);
+    // The division may have rounded up to a whole number. Comparing the digits shows it.
+    let digits = |x: f32| u64::from(x.to_bits() & 0x7f_ffff | 1 << 23);
+    let shift = (clip.to_bits() >> 23).wrapping_sub(scale.to_bits() >> 23);
+    if shift < 16 && digits(scale) * max as u64 > digits(clip) << shift {
+        max -= 1;
+    }
+    Clamp { min: -max, max }
+}
+
+fn run<T: Width>(io: &mut Io) -> Result<Flow, Fault> {
+    let weights = super::weights(io)?;
+    let cell = cell::<T>(io.params()?, &weights, io.output(SCRATCH)?);
+    super::run(io, cell)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cell_clip_is_that_of_a_division_in_f64() {
+        for clip in [1e-6, 0.3, 1.0, 10.0, 50.0, f32::INFINITY] {
+            for bits in (0..1 << 16).map(|i| 2f32.powi(-11).to_bits() - (1 << 15) + i) {
+                let scale = f32::from_bits(bits);
+                let expected = (f64::from(clip) / f64::from(scale)) as i16;
+                assert_eq!(cell_clip(clip, scale).max, i32::from(expected), "{clip} {scale}");
+            }
+        }
+    }
+}
