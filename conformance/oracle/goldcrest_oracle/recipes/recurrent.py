@@ -46,6 +46,9 @@ def random_cell(g: Graph, kind: str) -> Cell:
     if dice.chance(0.4):
         # With peepholes and another width, LiteRT's int8 kernel walks the wrong number of cells.
         width = cell.units if integer and cell.peephole else dice.width()
+        if not integer:
+            # LiteRT's float kernel overruns its scratch on a projection wider than the cell.
+            width = min(width, cell.units)
         cell = replace(
             cell,
             projection=width,
