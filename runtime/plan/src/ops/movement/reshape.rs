@@ -1,9 +1,14 @@
 //! Operators that give the same bytes another shape.
 
+use super::{AxisSet, int, spliced};
 use crate::lower::prelude::*;
 
 operators! {
     RESHAPE: RESHAPE() => lower_reshape, [], Tflm;
+    SQUEEZE: SQUEEZE() => lower_squeeze, [], Tflm;
+    EXPAND_DIMS: EXPAND_DIMS() => lower_expand_dims, [], Tflm;
+    BITCAST: BITCAST() => lower_bitcast, [], LiteRt;
+    STABLEHLO_RESHAPE: STABLEHLO_RESHAPE() => lower_to_declared_shape, [], Mathematics;
 }
 
 fn lower_reshape(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -39,4 +44,51 @@ fn lower_reshape(cx: &mut Lowering, op: &Node) -> Result<()> {
         shape = shape.with(axis, input.count().checked_div(shape.count()).unwrap_or(0))?;
     }
     cx.alias(op, 0, input.dtype, &shape, &input).map(|_| ())
+}
+
+fn lower_squeeze(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let named = op.options(OptionsKind::Squeeze)?.vector::<i32>(0)?;
+    let mut dropped = AxisSet::default();
+    // The peers allow an axis to be named twice.
+    for &axis in named {
+        let axis = resolve_axis(axis, input.shape.len())?;
+        input.expect_dim(axis, 1)?;
+        dropped.0 |= 1 << axis;
+    }
+    let mut shape = Shape::default();
+    for (axis, &dim) in input.shape.iter().enumerate() {
+        if dim != 1 || !(named.is_empty() || dropped.has(axis)) {
+            shape.push(dim)?;
+        }
+    }
+    cx.alias(op, 0, input.dtype, &shape, &input).map(|_| ())
+}
+
+fn lower_expand_dims(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let axis = resolve_axis(int(cx, op, 1)?, input.shape.len() + 1)?;
+    cx.alias(op, 0, input.dtype, &spliced(&input.shape, axis..axis, &[1])?, &input).map(|_| ())
+}
+
+/// A narrower type adds a last axis, and a wider one takes it away.
+fn lower_bitcast(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (input, declared) = (cx.input(op, 0)?, op.declared(Slot::Output(0))?);
+    if let Some(packed) = [input, declared].iter().find(|tensor| tensor.dtype.size() == 0) {
+        return Err(Problem::UnsupportedType { slot: packed.slot, found: packed.dtype });
+    }
+    let (from, to, mut shape) = (input.dtype.size(), declared.dtype.size(), input.shape);
+    if from > to {
+        shape.push(from / to)?;
+    } else if from < to {
+        let last = shape.len().saturating_sub(1);
+        input.expect_dim(last, to / from)?;
+        shape = Shape::new(&shape[..last])?;
+    }
+    cx.alias(op, 0, declared.dtype, &shape, &input).map(|_| ())
+}
+
+fn lower_to_declared_shape(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    cx.alias(op, 0, input.dtype, &op.declared(Slot::Output(0))?.shape, &input).map(|_| ())
 }

@@ -1,0 +1,111 @@
+//! Embedding look-ups that give floats.
+
+use super::indices::Indices;
+use super::{Failure, row, row_mut};
+use bytemuck::{Pod, Zeroable};
+
+/// A table of signed integers, packed from the low bits of each byte.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct QuantizedTable {
+    /// The number of rows.
+    pub rows: u32,
+    /// The elements in a row.
+    pub columns: u32,
+    /// The bits of an element: two, four or eight.
+    pub bits: u32,
+}
+
+impl QuantizedTable {
+    /// Writes the real values of the rows that `ids` name. There is one scale, or one for each row.
+    pub fn look_up(
+        &self,
+        table: &[u8],
+        scales: &[f32],
+        ids: Indices,
+        target: &mut [f32],
+    ) -> Result<(), Failure> {
+        let (columns, bits) = (self.columns.max(1) as usize, self.bits.clamp(1, 8) as usize);
+        for (pick, to) in target.chunks_exact_mut(columns).enumerate() {
+            let id = ids.below(pick, self.rows)?;
+            let scale = scales.get(id).or(scales.first()).ok_or(Failure::Layout)?;
+            let mut bit = id.wrapping_mul(columns).wrapping_mul(bits);
+            for real in to {
+                let byte = table.get(bit / 8).ok_or(Failure::Layout)? >> (bit % 8);
+                *real = f32::from((byte << (8 - bits)) as i8 >> (8 - bits)) * scale;
+                bit = bit.wrapping_add(bits);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a bag's weighted sum is divided by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Combiner {
+    /// Nothing.
+    Sum,
+    /// The sum of the weights.
+    Mean,
+    /// The root of the sum of their squares.
+    RootOfSquares,
+}
+
+/// A sparse tensor of weighted row numbers. Those that differ only in the last coordinate are
+/// adjacent, and make a bag.
+pub struct Bags<'a> {
+    /// The row of each entry.
+    pub ids: Indices<'a>,
+    /// The weight of each entry.
+    pub weights: &'a [f32],
+    /// The coordinates of each entry: one for each of `dims`, then its place in the bag.
+    pub coordinates: Indices<'a>,
+    /// The shape of the bags.
+    pub dims: &'a [u32],
+}
+
+impl Bags<'_> {
+    /// Writes one combined row of `table` for each bag; zeros for an empty one.
+    pub fn combine(
+        &self,
+        table: &[f32],
+        columns: usize,
+        combiner: Combiner,
+        target: &mut [f32],
+    ) -> Result<(), Failure> {
+        let rows = table.len().checked_div(columns).ok_or(Failure::Layout)? as u32;
+        let bag_of = |entry: usize| {
+            self.coordinates.flatten(entry.wrapping_mul(self.dims.len() + 1), self.dims)
+        };
+        target.fill(0.0);
+        let mut total = 0.0;
+        for (entry, &weight) in self.weights.iter().enumerate() {
+            let bag = bag_of(entry)?;
+            let sums = row_mut(target, bag, columns)?;
+            let values = row(table, self.ids.below(entry, rows)?, columns)?;
+            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * weight);
+            total += if combiner == Combiner::Mean { weight } else { weight * weight };
+
+            let is_last = entry + 1 == self.weights.len() || bag_of(entry + 1)? != bag;
+            if is_last && combiner != Combiner::Sum {
+                let divisor = if combiner == Combiner::Mean { total } else { libm::sqrtf(total) };
+                sums.iter_mut().for_each(|sum| *sum /= divisor);
+                total = 0.0;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_of_nibbles_may_start_within_a_byte() {
+        let table = QuantizedTable { rows: 2, columns: 3, bits: 4 };
+        let (ids, mut reals) = (Indices { bytes: &[1, 0, 0, 0], size: 2 }, [0.0; 6]);
+        table.look_up(&[0x21, 0x83, 0x7f], &[1.0, 0.5], ids, &mut reals).unwrap();
+        assert_eq!(reals, [-4.0, -0.5, 3.5, 1.0, 2.0, 3.0]);
+    }
+}

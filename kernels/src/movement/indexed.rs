@@ -1,0 +1,162 @@
+//! Copies whose places are data. A *run* is the bytes that one index picks.
+
+use super::indices::Indices;
+use super::{Failure, row, row_mut};
+use bytemuck::{Pod, Zeroable};
+
+/// The loops of a gather, outermost first.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Gather {
+    /// Each has indices of its own.
+    pub batches: u32,
+    /// The tables in a batch. They share its indices.
+    pub tables: u32,
+    /// The runs that are taken from each table.
+    pub picks: u32,
+    /// The bytes of a run.
+    pub run: u32,
+}
+
+impl Gather {
+    /// Each table is `dims` of runs, and each pick is an index for each of `dims`.
+    pub fn run(
+        &self,
+        source: &[u8],
+        dims: &[u32],
+        indices: Indices,
+        target: &mut [u8],
+    ) -> Result<(), Failure> {
+        let (run, picks) = (self.run as usize, self.picks as usize);
+        let table_len = dims.iter().fold(run, |len, &dim| len.wrapping_mul(dim as usize));
+        for table in 0..self.batches.wrapping_mul(self.tables) {
+            let first_pick = ((table / self.tables) as usize).wrapping_mul(picks);
+            let from = row(source, table as usize, table_len)?;
+            let to = row_mut(target, table as usize, picks.wrapping_mul(run))?;
+            for pick in 0..picks {
+                let first = first_pick.wrapping_add(pick).wrapping_mul(dims.len());
+                let picked = row(from, indices.flatten(first, dims)?, run)?;
+                row_mut(to, pick, run)?.copy_from_slice(picked);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The loop of a scatter.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Scatter {
+    /// The runs that are written.
+    pub picks: u32,
+    /// The bytes of a run.
+    pub run: u32,
+    /// The bytes of an element.
+    pub size: u32,
+}
+
+impl Scatter {
+    /// Merges each element of `updates` into its place in `target`, which is `dims` of runs. If
+    /// there is only one run of updates, it serves every pick.
+    pub fn run(
+        &self,
+        updates: &[u8],
+        dims: &[u32],
+        indices: Indices,
+        merge: Merge,
+        target: &mut [u8],
+    ) -> Result<(), Failure> {
+        let (run, size) = (self.run as usize, self.size.max(1) as usize);
+        for pick in 0..self.picks as usize {
+            let from = row(updates, if updates.len() == run { 0 } else { pick }, run)?;
+            let to = row_mut(target, indices.flatten(pick.wrapping_mul(dims.len()), dims)?, run)?;
+            to.chunks_exact_mut(size).zip(from.chunks_exact(size)).for_each(|(a, b)| merge(a, b));
+        }
+        Ok(())
+    }
+}
+
+/// Merges the bytes of one element into those of another.
+pub type Merge = fn(&mut [u8], &[u8]);
+
+/// A [`Merge`] that keeps the later element.
+pub fn replace(element: &mut [u8], update: &[u8]) {
+    element.iter_mut().zip(update).for_each(|(byte, update)| *byte = *update);
+}
+
+/// A [`Merge`] of booleans.
+pub fn either(element: &mut [u8], update: &[u8]) {
+    element.iter_mut().zip(update).for_each(|(byte, update)| *byte |= *update);
+}
+
+/// A [`Merge`] that adds integers of any width, wrapping.
+pub fn add_integer(element: &mut [u8], update: &[u8]) {
+    let mut sum = 0u16;
+    for (byte, &update) in element.iter_mut().zip(update) {
+        sum = (sum >> 8) + u16::from(*byte) + u16::from(update);
+        *byte = sum as u8;
+    }
+}
+
+/// A [`Merge`] that adds `f32`s.
+pub fn add_float(element: &mut [u8], update: &[u8]) {
+    if let (Some(element), Some(&update)) = (element.first_chunk_mut(), update.first_chunk()) {
+        *element = (f32::from_le_bytes(*element) + f32::from_le_bytes(update)).to_le_bytes();
+    }
+}
+
+/// The shape of a one-hot output, around its new axis.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct OneHot {
+    /// The elements before the axis.
+    pub outer: u32,
+    /// Its length.
+    pub depth: u32,
+    /// The elements after it.
+    pub inner: u32,
+}
+
+impl OneHot {
+    /// Writes the element `on` where each index says. One that is out of range marks nothing.
+    pub fn mark(&self, indices: Indices, on: &[u8], target: &mut [u8]) -> Result<(), Failure> {
+        for position in 0..self.outer.wrapping_mul(self.inner) {
+            let index = indices.get(position as usize)? as u32;
+            if index < self.depth {
+                let line = (position / self.inner).wrapping_mul(self.depth).wrapping_add(index);
+                let at = line.wrapping_mul(self.inner).wrapping_add(position % self.inner);
+                row_mut(target, at as usize, on.len())?.copy_from_slice(on);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reverses the start of each sequence in a batch. Pairs are an axis's length and its stride in
+/// runs.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ReverseSequence {
+    /// The axis that is reversed.
+    pub time: [u32; 2],
+    /// The axis that `lengths` follows.
+    pub batch: [u32; 2],
+    /// The bytes after both axes.
+    pub run: u32,
+}
+
+impl ReverseSequence {
+    /// What lies past a sequence's length stays in place.
+    pub fn run(&self, source: &[u8], lengths: Indices, target: &mut [u8]) -> Result<(), Failure> {
+        let run = self.run.max(1) as usize;
+        for (at, to) in target.chunks_exact_mut(run).enumerate() {
+            let along = |[len, stride]: [u32; 2]| at / stride.max(1) as usize % len.max(1) as usize;
+            let length = lengths.below(along(self.batch), self.time[0].wrapping_add(1))?;
+            let time = along(self.time);
+            let mirrored = if time < length { length - 1 - time } else { time };
+            let shift = mirrored.wrapping_sub(time).wrapping_mul(self.time[1] as usize);
+            to.copy_from_slice(row(source, at.wrapping_add(shift), run)?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,157 @@
+//! Moves blocks of pixels to the channels or the batch, and back.
+
+use super::pad::{paddings, spread_zero};
+use super::route::{COPY, Route, stride};
+use super::{at_least, ints};
+use crate::lower::prelude::*;
+
+operators! {
+    SPACE_TO_DEPTH: SPACE_TO_DEPTH() => lower_space_to_depth, [COPY], Tflm;
+    DEPTH_TO_SPACE: DEPTH_TO_SPACE() => lower_depth_to_space, [COPY], Tflm;
+    SPACE_TO_BATCH_ND: SPACE_TO_BATCH_ND() => lower_space_to_batch, [COPY], LiteRt;
+    BATCH_TO_SPACE_ND: BATCH_TO_SPACE_ND() => lower_batch_to_space, [COPY], Tflm;
+}
+
+/// Each spatial axis can triple the steps.
+const MAX_SPATIAL_AXES: usize = 3;
+
+/// The number of whole blocks in `len`.
+fn blocks_in(len: u32, block: u32) -> Result<u32> {
+    match len.checked_rem(block) {
+        Some(0) => Ok(len / block),
+        _ => Err(Problem::Invalid("an axis is not a whole number of blocks")),
+    }
+}
+
+fn block_size(op: &Node, kind: OptionsKind) -> Result<u32> {
+    Ok(op.options(kind)?.within(Field::new(0, "block_size", 0), 1..=i32::MAX)? as u32)
+}
+
+/// Reads `[outer, a, b, inner]` as `[outer, b, a, inner]`.
+fn swap_middle(dims: [u32; 4]) -> Result<Route> {
+    let (shape, mut route) = (Shape::new(&dims)?, Route::default());
+    for axis in [0, 2, 1, 3] {
+        route.read(dims[axis], stride(&shape, axis))?;
+    }
+    Ok(route)
+}
+
+fn lower_space_to_depth(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (input, block) = (cx.input(op, 0)?, block_size(op, OptionsKind::SpaceToDepth)?);
+    let [batches, height, width, channels] = input.dims()?;
+    let (rows, columns) = (blocks_in(height, block)?, blocks_in(width, block)?);
+    let block_row = channels.saturating_mul(block);
+    let shape = [batches, rows, columns, block_row.saturating_mul(block)];
+    swap_middle([batches * rows, block, columns, block_row])?.output(cx, op, 0, &input, &shape)
+}
+
+fn lower_depth_to_space(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (input, block) = (cx.input(op, 0)?, block_size(op, OptionsKind::DepthToSpace)?);
+    let [batches, rows, columns, depth] = input.dims()?;
+    let block_row = blocks_in(depth, block)?;
+    let [height, width] = [rows, columns].map(|len| len.saturating_mul(block));
+    let shape = [batches, height, width, blocks_in(block_row, block)?];
+    swap_middle([batches * rows, columns, block, block_row])?.output(cx, op, 0, &input, &shape)
+}
+
+/// The blocks of the axes that follow the batch, and the padding of the space around them.
+struct Blocks {
+    sizes: Shape,
+    edges: Ints,
+}
+
+impl Blocks {
+    fn read(cx: &mut Lowering, op: &Node, input: &Tensor) -> Result<Self> {
+        let mut sizes = Shape::default();
+        for size in ints(cx, op, 1)? {
+            sizes.push(at_least(1, size, "the block's size")?)?;
+        }
+        if sizes.len() > MAX_SPATIAL_AXES {
+            return Err(Problem::Unsupported("blocks of more than three axes"));
+        }
+        resolve_axis(sizes.len() as i32, input.shape.len())?;
+        Ok(Self { sizes, edges: paddings(cx, op, 2, sizes.len())? })
+    }
+
+    /// The padding on both sides of a spatial axis.
+    fn padding(&self, spatial: usize) -> u32 {
+        self.edges[2 * spatial] as u32 + self.edges[2 * spatial + 1] as u32
+    }
+
+    /// Visits the routes that together take `space` to `batch`.
+    fn each_route(&self, [space, batch]: [&Shape; 2], visit: Visit) -> Result<()> {
+        let mut route = Route::default();
+        route.along(space[0], stride(space, 0), stride(batch, 0))?;
+        if space.count() == 0 { Ok(()) } else { self.extend(route, 0, [space, batch], visit) }
+    }
+
+    /// Continues `route` along a spatial axis. Padding can cut the first and the last block short,
+    /// so the axis is up to three rectangles: blocks by places in a block.
+    fn extend(
+        &self,
+        mut route: Route,
+        spatial: usize,
+        shapes: [&Shape; 2],
+        visit: Visit,
+    ) -> Result<()> {
+        let [space, batch] = shapes;
+        let Some(&size) = self.sizes.get(spatial) else {
+            route.along(stride(space, spatial) as u32, 1, 1)?;
+            return visit(route);
+        };
+        let (axis, before) = (spatial + 1, self.edges[2 * spatial] as u32);
+        let (pixel, block) = (stride(space, axis), stride(batch, axis));
+        let place = stride(&self.sizes, spatial) * space[0] as i32 * stride(batch, 0);
+        let mut done = 0;
+        while done < space[axis] {
+            let (left, first_block, first_place) =
+                (space[axis] - done, (before + done) / size, (before + done) % size);
+            let places = left.min(size - first_place);
+            let blocks = if places == size { left / size } else { 1 };
+            let mut route = route.clone();
+            route
+                .skip(done as i32 * pixel, first_block as i32 * block + first_place as i32 * place);
+            route.along(places, pixel, place)?;
+            route.along(blocks, pixel.wrapping_mul(size as i32), block)?;
+            self.extend(route, axis, shapes, visit)?;
+            done += blocks * places;
+        }
+        Ok(())
+    }
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Route) -> Result<()>;
+
+fn lower_space_to_batch(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let blocks = Blocks::read(cx, op, &input)?;
+    let mut shape = input.shape;
+    for (spatial, &size) in blocks.sizes.iter().enumerate() {
+        let padded = shape[spatial + 1].saturating_add(blocks.padding(spatial));
+        shape = shape.with(spatial + 1, padded)?.with(spatial + 1, blocks_in(padded, size)?)?;
+    }
+    let shape = shape.with(0, shape[0].saturating_mul(blocks.sizes.count()))?;
+    let output = cx.output(op, 0, input.dtype, &shape)?;
+    if output.count() > input.count() {
+        spread_zero(cx, &output)?;
+    }
+    blocks.each_route([&input.shape, &shape], &mut |route| {
+        route.copy(cx, input.dtype, input.data, output.data)
+    })
+}
+
+fn lower_batch_to_space(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let blocks = Blocks::read(cx, op, &input)?;
+    let mut shape = input.shape.with(0, blocks_in(input.shape[0], blocks.sizes.count())?)?;
+    for (spatial, &size) in blocks.sizes.iter().enumerate() {
+        let len = shape[spatial + 1].saturating_mul(size).checked_sub(blocks.padding(spatial));
+        shape = shape
+            .with(spatial + 1, len.ok_or(Problem::Invalid("more is cropped than there is"))?)?;
+    }
+    let output = cx.output(op, 0, input.dtype, &shape)?;
+    blocks.each_route([&shape, &input.shape], &mut |mut route| {
+        route.invert();
+        route.copy(cx, input.dtype, input.data, output.data)
+    })
+}

@@ -1,0 +1,115 @@
+//! Surrounds a tensor with a value, or with its own reflection.
+
+use super::fill::{spread, spread_byte};
+use super::route::{COPY, COPY_WITHIN, Route, stride};
+use super::{at_least, counted_ints, per_axis, saturate};
+use crate::lower::prelude::*;
+
+operators! {
+    PAD: PAD() => lower_pad, [COPY], Tflm;
+    PADV2: PADV2() => lower_pad, [COPY], Tflm;
+    MIRROR_PAD: MIRROR_PAD() => lower_mirror_pad, [COPY, COPY_WITHIN], Tflm;
+    STABLEHLO_PAD: STABLEHLO_PAD() => lower_stablehlo_pad, [COPY], LiteRt;
+}
+
+/// Fills `output` with the stored value that means zero.
+pub fn spread_zero(cx: &mut Lowering, output: &Tensor) -> Result<()> {
+    match (output.dtype, output.quantization.zero_point(0)) {
+        (DType::I8 | DType::U8, _) => spread_byte(cx, output.zero_point(0)? as u8, output),
+        (DType::I16, found) if found != 0 => Err(Problem::ZeroPoint { slot: output.slot, found }),
+        _ => spread_byte(cx, 0, output),
+    }
+}
+
+/// The padded shape, and the route of the input into it. `edges` has the amounts before and after
+/// each axis, which crop if they are negative. `gaps` has those between elements, if there are any.
+fn place(input: &Shape, edges: &[i32], gaps: &[i32]) -> Result<(Shape, Route)> {
+    let edges = edges.as_chunks::<2>().0;
+    let pitch =
+        |axis| Ok(at_least(0, gaps.get(axis).copied().unwrap_or(0), "the interior padding")? + 1);
+    let mut shape = Shape::default();
+    for (axis, (&dim, &[before, after])) in input.iter().zip(edges).enumerate() {
+        let spread = (i64::from(dim) - 1) * i64::from(pitch(axis)?) + 1;
+        let len = spread.max(0) + i64::from(before) + i64::from(after);
+        shape.push(at_least(0, saturate(len), "a padded dimension")?)?;
+    }
+
+    let mut route = Route::default();
+    for (axis, (&dim, &[before, after])) in input.iter().zip(edges).enumerate() {
+        let pitch = pitch(axis)?;
+        let cropped = |edge: i32| edge.min(0).unsigned_abs().div_ceil(pitch);
+        let (from, to, first) = (stride(input, axis), stride(&shape, axis), cropped(before));
+        let lands_at = before.wrapping_add_unsigned(first.wrapping_mul(pitch));
+        route.skip(from.wrapping_mul(first as i32), to.wrapping_mul(lands_at));
+        let len = dim.saturating_sub(first).saturating_sub(cropped(after));
+        route.along(len, from, to.wrapping_mul(pitch as i32))?;
+    }
+    Ok((shape, route))
+}
+
+/// The amounts before and after each of `axes`, from a constant input.
+pub fn paddings(cx: &mut Lowering, op: &Node, index: usize, axes: usize) -> Result<Ints> {
+    let edges = counted_ints(cx, op, index, 2 * axes)?;
+    edges.iter().try_for_each(|&edge| at_least(0, edge, "the padding").map(|_| ()))?;
+    Ok(edges)
+}
+
+fn lower_pad(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (input, value) = (cx.input(op, 0)?, cx.optional_input(op, 2)?);
+    let edges = paddings(cx, op, 1, input.shape.len())?;
+    let (shape, route) = place(&input.shape, &edges, &[])?;
+    if shape == input.shape {
+        return cx.alias(op, 0, input.dtype, &shape, &input).map(|_| ());
+    }
+    let zero = [input.quantization.zero_point(0) as u8];
+    let pads_with_zero = value.is_none_or(|value| cx.constant(value.data) == Some(&zero));
+    if pads_with_zero && cx.pad_in_next_window(op, &input, &edges)? {
+        return Ok(());
+    }
+    let output = cx.output(op, 0, input.dtype, &shape)?;
+    match value {
+        Some(value) => spread(cx, &value, &output)?,
+        None => spread_zero(cx, &output)?,
+    }
+    route.copy(cx, input.dtype, input.data, output.data)
+}
+
+fn lower_stablehlo_pad(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (input, value) = (cx.input(op, 0)?, cx.input(op, 1)?);
+    let options = op.options(OptionsKind::StablehloPad)?;
+    let values = |id| per_axis(&options, id, input.shape.len());
+    let edges: Ints = values(0)?.iter().zip(&values(1)?).flat_map(|(&a, &b)| [a, b]).collect();
+    let (shape, route) = place(&input.shape, &edges, &values(2)?)?;
+    let output = cx.output(op, 0, input.dtype, &shape)?;
+    spread(cx, &value, &output)?;
+    route.copy(cx, input.dtype, input.data, output.data)
+}
+
+/// Places the input, then reflects the output within itself, one axis at a time. A corner is right
+/// once the last of its axes has been reflected.
+fn lower_mirror_pad(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let mode = op.options(OptionsKind::MirrorPad)?.within(Field::new(0, "mode", 0i8), 0..=1)?;
+    // REFLECT leaves the edge itself out of the reflection, and SYMMETRIC repeats it.
+    let left_out = 1 - mode;
+    let edges = paddings(cx, op, 1, input.shape.len())?;
+    let (shape, route) = place(&input.shape, &edges, &[])?;
+    let output = cx.output(op, 0, input.dtype, &shape)?;
+    route.copy(cx, input.dtype, input.data, output.data)?;
+
+    for (axis, &[before, after]) in edges.as_chunks().0.iter().enumerate() {
+        let [outer, len, inner] = shape.around(axis).map(|n| n as i32);
+        for (amount, edge, outwards) in [(before, before, -1), (after, len - after - 1, 1)] {
+            if amount > (input.shape[axis] as i32 - left_out).max(0) {
+                return Err(Problem::Value { of: "the padding", found: amount });
+            }
+            let mut route = Route::default();
+            route.skip((edge - outwards * left_out) * inner, (edge + outwards) * inner);
+            route.along(outer as u32, len * inner, len * inner)?;
+            route.along(amount as u32, -outwards * inner, outwards * inner)?;
+            route.along(inner as u32, 1, 1)?;
+            route.copy_within(cx, &output)?;
+        }
+    }
+    Ok(())
+}

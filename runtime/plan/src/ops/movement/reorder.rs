@@ -1,0 +1,119 @@
+//! Operators that read their input in another order, or more than once.
+
+use super::route::{COPY, Route, bytes, stride};
+use super::{AxisSet, Indexed, at_least, counted_ints, ints, per_axis, shape_from};
+use crate::lower::prelude::*;
+use goldcrest_kernels::movement::indexed::ReverseSequence;
+
+operators! {
+    TRANSPOSE: TRANSPOSE() => lower_transpose, [COPY], Tflm;
+    STABLEHLO_TRANSPOSE: STABLEHLO_TRANSPOSE() => lower_stablehlo_transpose, [COPY], Mathematics;
+    TILE: TILE() => lower_tile, [COPY], LiteRt;
+    BROADCAST_TO: BROADCAST_TO() => lower_broadcast_to, [COPY], Tflm;
+    STABLEHLO_BROADCAST_IN_DIM: STABLEHLO_BROADCAST_IN_DIM()
+        => lower_broadcast_in_dim, [COPY], Mathematics;
+    REVERSE_V2: REVERSE_V2() => lower_reverse, [COPY], Tflm;
+    REVERSE_SEQUENCE: REVERSE_SEQUENCE() => lower_reverse_sequence, [REVERSE_STARTS], LiteRt;
+}
+
+fn transpose(cx: &mut Lowering, op: &Node, input: &Tensor, order: &[i32]) -> Result<()> {
+    let (mut route, mut shape, mut seen) = (Route::default(), Shape::default(), AxisSet::default());
+    for &axis in order {
+        let axis = seen.add(axis, input.shape.len())?;
+        shape.push(input.shape[axis])?;
+        route.read(input.shape[axis], stride(&input.shape, axis))?;
+    }
+    route.output(cx, op, 0, input, &shape)
+}
+
+fn lower_transpose(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let order = counted_ints(cx, op, 1, input.shape.len())?;
+    transpose(cx, op, &input, &order)
+}
+
+fn lower_stablehlo_transpose(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let order = per_axis(&op.options(OptionsKind::StablehloTranspose)?, 0, input.shape.len())?;
+    transpose(cx, op, &input, &order)
+}
+
+fn lower_tile(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let (mut route, mut shape) = (Route::default(), Shape::default());
+    for (axis, &times) in counted_ints(cx, op, 1, input.shape.len())?.iter().enumerate() {
+        let times = at_least(0, times, "a multiple")?;
+        shape.push(input.shape[axis].saturating_mul(times))?;
+        route.read(times, 0)?;
+        route.read(input.shape[axis], stride(&input.shape, axis))?;
+    }
+    route.output(cx, op, 0, &input, &shape)
+}
+
+/// `places` has the axis of `shape` that each axis of the input becomes.
+fn broadcast(
+    cx: &mut Lowering,
+    op: &Node,
+    input: &Tensor,
+    shape: &Shape,
+    places: &[i32],
+) -> Result<()> {
+    let (mut strides, mut seen) = ([0; MAX_RANK], AxisSet::default());
+    for (axis, &place) in places.iter().enumerate() {
+        let place = seen.add(place, shape.len())?;
+        if input.shape[axis] != 1 {
+            input.expect_dim(axis, shape[place])?;
+            strides[place] = stride(&input.shape, axis);
+        }
+    }
+    let mut route = Route::default();
+    shape.iter().zip(strides).try_for_each(|(&len, stride)| route.read(len, stride))?;
+    route.output(cx, op, 0, input, shape)
+}
+
+fn lower_broadcast_to(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (input, shape) = (cx.input(op, 0)?, shape_from(cx, op, 1)?);
+    let from_the_end: Ints = (-(input.shape.len() as i32)..0).collect();
+    broadcast(cx, op, &input, &shape, &from_the_end)
+}
+
+fn lower_broadcast_in_dim(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let places =
+        per_axis(&op.options(OptionsKind::StablehloBroadcastInDim)?, 0, input.shape.len())?;
+    broadcast(cx, op, &input, &op.declared(Slot::Output(0))?.shape, &places)
+}
+
+fn lower_reverse(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let (mut route, mut reversed) = (Route::default(), AxisSet::default());
+    for axis in ints(cx, op, 1)? {
+        reversed.add(axis, input.shape.len())?;
+    }
+    for (axis, &dim) in input.shape.iter().enumerate() {
+        let start_and_step = if reversed.has(axis) { [dim as i32 - 1, -1] } else { [0, 1] };
+        route.read_range(&input.shape, axis, start_and_step, dim)?;
+    }
+    route.output(cx, op, 0, &input, &input.shape)
+}
+
+fn lower_reverse_sequence(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (input, lengths) = (cx.input(op, 0)?, cx.input(op, 1)?);
+    let (options, shape) = (op.options(OptionsKind::ReverseSequence)?, &input.shape);
+    let mut seen = AxisSet::default();
+    let time = seen.add(options.get(Field::new(0, "seq_dim", 0)), shape.len())?;
+    let batch = seen.add(options.get(Field::new(1, "batch_dim", 0)), shape.len())?;
+    lengths.expect_shape(&[shape[batch]])?;
+    let run = stride(shape, time.max(batch));
+    let in_runs = |axis: usize| [shape[axis], stride(shape, axis) as u32 / run.max(1) as u32];
+    let (time, batch, run) = (in_runs(time), in_runs(batch), bytes(input.dtype, run)? as u32);
+    let params = Indexed::new(ReverseSequence { time, batch, run }, &lengths)?;
+    let output = cx.output(op, 0, input.dtype, shape)?;
+    cx.emit(REVERSE_STARTS, &params, &[input.data, lengths.data], &[output.data])
+}
+
+const REVERSE_STARTS: Kernel = Kernel::new("reverse_sequence", |io| {
+    let (reverse, lengths) = Indexed::<ReverseSequence>::read(io)?;
+    reverse.run(io.input(0)?, lengths, io.output(0)?)?;
+    Ok(Flow::Next)
+});

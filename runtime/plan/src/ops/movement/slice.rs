@@ -1,0 +1,223 @@
+//! Windows of a tensor, read or written. Their size is constant; their place may be data.
+
+use super::route::{COPY, READ_WINDOW, Route, WRITE_WINDOW, bytes, stride};
+use super::{at_least, counted_ints, ints, per_axis};
+use crate::lower::prelude::*;
+use goldcrest_kernels::movement::indices::Slide;
+
+operators! {
+    SLICE: SLICE() => lower_slice, [COPY, READ_WINDOW], Tflm;
+    STRIDED_SLICE: STRIDED_SLICE() => lower_strided_slice, [COPY, READ_WINDOW], Tflm;
+    STABLEHLO_SLICE: STABLEHLO_SLICE() => lower_stablehlo_slice, [COPY], Mathematics;
+    DYNAMIC_UPDATE_SLICE: DYNAMIC_UPDATE_SLICE() => lower_update, [WRITE_WINDOW], Tflm;
+}
+
+const OUTSIDE: Problem = Problem::Invalid("the slice reaches outside its input");
+
+/// A window of `tensor`, described one axis at a time.
+struct Window<'t> {
+    tensor: &'t Tensor<'t>,
+    /// The next axis of the tensor.
+    axis: usize,
+    route: Route,
+    /// The axes on which the window is placed at run time.
+    slides: heapless::Vec<Slide, MAX_RANK>,
+    shape: Shape,
+}
+
+/// Where a window starts on an axis.
+#[derive(Clone, Copy)]
+enum Start {
+    At(i32),
+    /// The index at this position, at run time.
+    Index(usize),
+    /// As `Index`, but a negative one counts from the end.
+    SignedIndex(usize),
+}
+
+impl<'t> Window<'t> {
+    fn new(tensor: &'t Tensor<'t>) -> Self {
+        let (route, slides, shape) = Default::default();
+        Self { tensor, axis: 0, route, slides, shape }
+    }
+
+    /// The length of the next axis.
+    fn dim(&self) -> Result<i32> {
+        let (shape, axis) = (&self.tensor.shape, self.axis);
+        shape.get(axis).map(|&dim| dim as i32).ok_or(Problem::index("axis", axis as i32, axis))
+    }
+
+    /// Takes `len` indices of the next axis, and gives the result no axis for them.
+    fn take(&mut self, start: Start, step: i32, len: u32) -> Result<()> {
+        let (dim, shape) = (self.dim()?, &self.tensor.shape);
+        let first = if let Start::At(first) = start { first } else { 0 };
+        let last = i64::from(first) + i64::from(step) * i64::from(len.saturating_sub(1));
+        if len > 0 && !((0..dim).contains(&first) && (0..dim.into()).contains(&last)) {
+            return Err(OUTSIDE);
+        }
+        if let (Start::Index(position) | Start::SignedIndex(position), 1..) = (start, len) {
+            let slide = Slide {
+                position: position as u32,
+                wrap: if matches!(start, Start::SignedIndex(_)) { dim as u32 } else { 0 },
+                last: (dim - 1 - last as i32) as u32,
+                stride: bytes(self.tensor.dtype, stride(shape, self.axis))? as u32,
+            };
+            self.slides.push(slide).map_err(|_| OUTSIDE)?;
+        }
+        self.axis += 1;
+        self.route.read_range(shape, self.axis - 1, [first, step], len)
+    }
+
+    /// Takes `len` indices of the next axis.
+    fn keep(&mut self, start: Start, step: i32, len: u32) -> Result<()> {
+        self.shape.push(len)?;
+        self.take(start, step, len)
+    }
+
+    /// Takes whole axes until `left` remain.
+    fn keep_until(&mut self, left: usize) -> Result<()> {
+        while self.axis + left < self.tensor.shape.len() {
+            self.keep(Start::At(0), 1, self.dim()? as u32)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the window the operator's output. Its starts are the second input.
+    fn output(&self, cx: &mut Lowering, op: &Node) -> Result<()> {
+        if self.slides.is_empty() {
+            return self.route.output(cx, op, 0, self.tensor, &self.shape);
+        }
+        let (starts, output) =
+            (cx.input(op, 1)?, cx.output(op, 0, self.tensor.dtype, &self.shape)?);
+        self.route.copy_window(cx, READ_WINDOW, [self.tensor, &output], &starts, &self.slides)
+    }
+}
+
+/// The values of an input with `count` of them, if it is constant.
+fn known_ints(cx: &mut Lowering, op: &Node, index: usize, count: usize) -> Result<Option<Ints>> {
+    match counted_ints(cx, op, index, count) {
+        Err(Problem::NotConstant(_)) => Ok(None),
+        values => values.map(Some),
+    }
+}
+
+fn lower_slice(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let input = cx.input(op, 0)?;
+    let begins = known_ints(cx, op, 1, input.shape.len())?;
+    let mut window = Window::new(&input);
+    for (axis, &size) in counted_ints(cx, op, 2, input.shape.len())?.iter().enumerate() {
+        let (start, size) = match (&begins, size) {
+            (Some(begins), -1) => {
+                (Start::At(begins[axis]), window.dim()?.saturating_sub(begins[axis]))
+            }
+            (Some(begins), _) => (Start::At(begins[axis]), size),
+            // Any start but zero would change the output's shape, and is an error in the run.
+            (None, -1) => (Start::Index(axis), whole_axis(op, axis, window.dim()?)?),
+            (None, _) => (Start::Index(axis), size),
+        };
+        window.keep(start, 1, at_least(0, size, "the size of the slice")?)?;
+    }
+    window.output(cx, op)
+}
+
+/// Requires the file to say that the output has all `dim` indices of `axis`.
+fn whole_axis(op: &Node, axis: usize, dim: i32) -> Result<i32> {
+    let is_whole = op.declared(Slot::Output(0))?.shape.get(axis) == Some(&(dim as u32));
+    if is_whole { Ok(dim) } else { Err(Problem::NotConstant(Slot::Input(1))) }
+}
+
+/// Where an index of a strided slice lands: a negative one counts from the end, and any one stops
+/// just past the axis.
+fn clamp_index(index: i32, dim: i32, step: i32) -> i32 {
+    let index = if index < 0 { index + dim } else { index };
+    if step > 0 { index.max(0).min(dim) } else { index.max(-1).min(dim - 1) }
+}
+
+/// The number of indices that `step` visits over `distance`.
+fn steps_in(distance: i32, step: i32) -> u32 {
+    if (distance < 0) == (step < 0) {
+        distance.unsigned_abs().div_ceil(step.unsigned_abs())
+    } else {
+        0
+    }
+}
+
+fn lower_strided_slice(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (input, steps) = (cx.input(op, 0)?, ints(cx, op, 3)?);
+    let (begins, ends) = (known_ints(cx, op, 1, steps.len())?, known_ints(cx, op, 2, steps.len())?);
+    let options = op.options(OptionsKind::StridedSlice)?;
+    let masks = [0, 1, 2, 3, 4].map(|id| options.get(Field::new(id, "", 0u32)));
+    let end_is_offset = options.get(Field::new(5, "offset", false));
+    let flags = |entry: usize| masks.map(|mask| mask >> entry & 1 != 0);
+    let (unknown_begin, unknown_end) =
+        (Problem::NotConstant(Slot::Input(1)), Problem::NotConstant(Slot::Input(2)));
+
+    let mut window = Window::new(&input);
+    for (entry, &step) in steps.iter().enumerate() {
+        let [from_edge, to_edge, is_ellipsis, is_new, shrinks] = flags(entry);
+        if is_ellipsis {
+            let later =
+                (entry + 1..steps.len()).filter(|&e| matches!(flags(e), [.., false, false, _]));
+            window.keep_until(later.count())?;
+            continue;
+        } else if is_new {
+            window.shape.push(1)?;
+            continue;
+        } else if step == 0 {
+            return Err(Problem::Value { of: "a stride of the slice", found: 0 });
+        }
+
+        let dim = window.dim()?;
+        let [near, far] = if step > 0 { [0, dim] } else { [dim - 1, -1] };
+        let start = match &begins {
+            _ if from_edge => Start::At(near),
+            Some(begins) => Start::At(clamp_index(begins[entry], dim, step)),
+            None => Start::SignedIndex(entry),
+        };
+        if shrinks {
+            window.take(start, 1, 1)?;
+            continue;
+        }
+        let end = || ends.as_ref().map(|ends| ends[entry]).ok_or(unknown_end);
+        let distance = match start {
+            Start::At(first) if to_edge => far - first,
+            Start::At(first) => {
+                let end = end()?.saturating_add(if end_is_offset { first } else { 0 });
+                clamp_index(end, dim, step) - first
+            }
+            _ if end_is_offset && !to_edge && step > 0 => end()?,
+            _ => return Err(unknown_begin),
+        };
+        window.keep(start, step, steps_in(distance, step))?;
+    }
+    window.keep_until(0)?;
+    window.output(cx, op)
+}
+
+fn lower_stablehlo_slice(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (input, options) = (cx.input(op, 0)?, op.options(OptionsKind::StablehloSlice)?);
+    let values = |id| per_axis(&options, id, input.shape.len());
+    let mut window = Window::new(&input);
+    for ((&start, &limit), &step) in values(0)?.iter().zip(&values(1)?).zip(&values(2)?) {
+        at_least(1, step, "a stride of the slice")?;
+        if start < 0 || start > limit || limit > window.dim()? {
+            return Err(OUTSIDE);
+        }
+        window.keep(Start::At(start), step, steps_in(limit - start, step))?;
+    }
+    window.route.output(cx, op, 0, &input, &window.shape)
+}
+
+fn lower_update(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (input, update, starts) = (cx.input(op, 0)?, cx.input(op, 1)?, cx.input(op, 2)?);
+    update.expect_type(input.dtype)?;
+    update.expect_rank(input.shape.len())?;
+    starts.expect_count(input.shape.len() as u32)?;
+    let mut window = Window::new(&input);
+    for (axis, &len) in update.shape.iter().enumerate() {
+        window.take(Start::Index(axis), 1, len)?;
+    }
+    window.route.invert();
+    let output = cx.output_from(op, 0, &input)?;
+    window.route.copy_window(cx, WRITE_WINDOW, [&update, &output], &starts, &window.slides)
+}
