@@ -1,1 +1,28 @@
-//! Operators that treat each element alike, and reductions.
+//! Operators that combine elements: arithmetic, comparisons and reductions.
+//!
+//! How tensors are gone through is kept apart from what is computed on the way.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `walk` | the strided axes that every kernel here follows |
+//! | `broadcast` | applies a function to inputs that stretch to one shape |
+//! | `reduce` | applies a [`Fold`] along axes, across tensors or by segment |
+//! | `number` | arithmetic on each plain element type |
+//! | `quantized` | arithmetic on pairs of quantised values |
+//! | `fold` | sums, means, products and extremes |
+//! | `top_k` | the largest elements of each row, in order |
+
+mod broadcast;
+pub mod fold;
+mod number;
+pub mod quantized;
+mod reduce;
+mod top_k;
+mod walk;
+
+pub use broadcast::{Pair, select};
+pub use fold::Fold;
+pub use number::{Bits, Number, Relation};
+pub use reduce::{Scan, reduce, reduce_across, reduce_segments};
+pub use top_k::top_k;
+pub use walk::{Axes, Axis, MAX_AXES};

@@ -172,6 +172,12 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    /// A kernel of the row that is being lowered, so that one lowering can serve many rows.
+    pub fn row_kernel(&self, index: usize) -> Result<Kernel> {
+        let kernel = kernel_at(self.operators, self.current.1 << KERNEL_BITS | index as u16);
+        kernel.copied().ok_or(Problem::Constant(Fault::BrokenPlan))
+    }
+
     fn kernel_id(&self, name: &str) -> Option<u16> {
         let ids = [self.current.1, 0].into_iter().flat_map(|row| {
             let ids = (0..1 << KERNEL_BITS).map(move |index| row << KERNEL_BITS | index);

@@ -1,3 +1,29 @@
 //! Operators that combine elements: arithmetic, comparisons and reductions.
+//!
+//! The lowerings here know no element type. A row brings the kernels for its own, and the lowering
+//! takes them by position with [`row_kernel`](crate::lower::Lowering::row_kernel).
 
-crate::operator::gather_rows!();
+/// A generic step function as a kernel: `kernel!(add<f32>)` is called `add_f32`.
+macro_rules! kernel {
+    ($run:ident<$($element:ty),+>) => {
+        Kernel::new(concat!(stringify!($run) $(, "_", stringify!($element))+), $run::<$($element),+>)
+    };
+}
+
+mod accumulate;
+mod arithmetic;
+mod bitwise;
+mod broadcast;
+mod compare;
+mod order;
+mod quantized;
+
+mod reduce;
+mod segment;
+mod select;
+mod stablehlo;
+
+// A row for plain int16 has a condition, so it must come before the row for quantised int16.
+crate::operator::gather_rows!(
+    arithmetic, quantized, bitwise, compare, select, stablehlo, reduce, accumulate, segment, order
+);

@@ -1,0 +1,150 @@
+//! Functions of two or three inputs that stretch to one shape.
+//!
+//! The output is written from first to last. So the input that comes with it in an [`InOut`] has a
+//! lead of zero, if it is not stretched and its elements are no narrower.
+
+use super::walk::{Axis, fits, split_run, walk};
+use crate::in_out::InOut;
+use bytemuck::Pod;
+use core::marker::PhantomData;
+
+/// Two inputs and an output, with a walk that stays inside all three.
+pub struct Pair<'a, A, B, O> {
+    left: *const A,
+    right: *const B,
+    output: *mut O,
+    run: Axis,
+    outer: &'a [Axis],
+    borrow: PhantomData<InOut<'a, (A, B), O>>,
+}
+
+impl<'a, A: Pod, B: Pod, O: Pod> Pair<'a, A, B, O> {
+    /// The left input is in `data`. With no `axes`, nothing is stretched. `None` if the walk does not
+    /// fit.
+    #[inline]
+    pub fn new(mut data: InOut<'a, A, O>, right: &'a [B], axes: &'a [Axis]) -> Option<Self> {
+        let (left, output) = data.pointers();
+        Self::checked(left, right, output, axes)
+    }
+
+    /// As [`new`](Self::new), with the right input in `data`.
+    #[inline]
+    pub fn over_right(left: &'a [A], mut data: InOut<'a, B, O>, axes: &'a [Axis]) -> Option<Self> {
+        let (right, output) = data.pointers();
+        Self::checked(left, right, output, axes)
+    }
+
+    fn checked(
+        left: *const [A],
+        right: *const [B],
+        output: *mut [O],
+        axes: &'a [Axis],
+    ) -> Option<Self> {
+        let (run, outer) = split_run(axes, Axis::dense(output.len()));
+        fits(&run, outer, output.len(), &[left.len(), right.len()]).then_some(Self {
+            left: left.cast(),
+            right: right.cast(),
+            output: output.cast(),
+            run,
+            outer,
+            borrow: PhantomData,
+        })
+    }
+
+    /// Writes `f(left, right)` to each output.
+    #[inline]
+    pub fn combine(mut self, mut f: impl FnMut(A, B) -> O) {
+        walk(self.outer, [0; 3], &mut |at| {
+            let Axis { len, strides: [left_stride, right_stride, _] } = self.run;
+            let (mut left, mut right) =
+                (self.left.wrapping_add(at[0]), self.right.wrapping_add(at[1]));
+            let (mut output, end) = (self.output, self.output.wrapping_add(len as usize));
+            while output != end {
+                // SAFETY: `fits` has shown that the walk stays inside both inputs and has one position
+                // for each output. No reference exists to the bytes that they may share.
+                unsafe { output.write(f(left.read(), right.read())) };
+                left = left.wrapping_add(left_stride as usize);
+                right = right.wrapping_add(right_stride as usize);
+                output = output.wrapping_add(1);
+            }
+            self.output = end;
+        });
+    }
+}
+
+/// Takes the input in `data` where whether `condition` is non-zero equals `when`, and `other`
+/// elsewhere. The strides are in that order: `data`, `other`, `condition`. `None` if they do not fit.
+pub fn select<T: Pod>(
+    mut data: InOut<T>,
+    other: &[T],
+    (condition, when): (&[u8], bool),
+    axes: &[Axis],
+) -> Option<()> {
+    let (run, outer) = split_run(axes, Axis::dense(data.output().len()));
+    let lens = [data.input().len(), other.len(), condition.len()];
+    fits(&run, outer, data.output().len(), &lens).then_some(())?;
+    let mut written = 0;
+    walk(outer, [0; 3], &mut |at| {
+        for step in 0..run.len as usize {
+            let index = |input: usize| at[input] + step * run.strides[input] as usize;
+            let is_first = (condition[index(2)] != 0) == when;
+            data.output()[written] =
+                if is_first { data.input()[index(0)] } else { other[index(1)] };
+            written += 1;
+        }
+    });
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::elementwise::{Axes, MAX_AXES};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use std::vec::Vec;
+
+    /// The element of `input` that goes with element `index` of `output`.
+    fn source(mut index: u32, output: &[u32], input: &[u32]) -> u32 {
+        let (mut found, mut span) = (0, 1);
+        for (&len, &own) in output.iter().zip(input).rev() {
+            found += index % len % own * span;
+            (index, span) = (index / len, span * own);
+        }
+        found
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn each_output_meets_its_own_inputs(
+            dims in prop::collection::vec((1u32..4, 0u32..3), 0..=MAX_AXES),
+        ) {
+            let shape = |stretched| -> Vec<u32> {
+                dims.iter().map(|&(len, which)| if which == stretched { 1 } else { len }).collect()
+            };
+            let [left, right, output] = [0, 1, 3].map(shape);
+            let [a, b, all] =
+                [&left, &right, &output].map(|shape| Vec::from_iter(0..shape.iter().product()));
+            let axes = Axes::broadcast(&output, &[&left, &right]);
+            let mut found = std::vec![[0u32; 2]; all.len()];
+            Pair::new(InOut::apart(&a, &mut found), &b, &axes).unwrap().combine(|a, b| [a, b]);
+            for (index, found) in all.into_iter().zip(found) {
+                prop_assert_eq!(found, [&left, &right].map(|input| source(index, &output, input)));
+            }
+        }
+    }
+
+    #[test]
+    fn the_right_input_can_be_overwritten() {
+        let (mut bytes, axes) = ([1, 2, 3, 4], Axes::broadcast(&[2, 2], &[&[2, 1], &[2, 2]]));
+        let data = InOut::<u8>::within(&mut bytes, 0..4, 0..4).unwrap();
+        Pair::over_right(&[10u8, 20], data, &axes).unwrap().combine(|a, b| a - b);
+        assert_eq!(bytes, [9, 8, 17, 16]);
+    }
+}

@@ -1,0 +1,79 @@
+//! The largest elements of each row.
+
+use super::Number;
+use crate::unary::Integer;
+use core::cmp::Ordering;
+
+/// Writes the `k` greatest of each `width` elements, and their positions, from the greatest down.
+/// Of equal elements the earlier comes first, and NaN comes last.
+pub fn top_k<T: Number, I: Integer>(
+    input: &[T],
+    [width, k]: [usize; 2],
+    values: &mut [T],
+    positions: &mut [I],
+) {
+    if k == 0 || k > width {
+        return;
+    }
+    let outputs = values.chunks_exact_mut(k).zip(positions.chunks_exact_mut(k));
+    for (row, (values, heap)) in input.chunks_exact(width).zip(outputs) {
+        let value = |position: I| row.get(position.into() as usize).copied().unwrap_or(T::ZERO);
+        let is_better = |a: I, b: I| {
+            value(a).precedes(value(b), Ordering::Greater)
+                || (a.into() < b.into() && !value(b).precedes(value(a), Ordering::Greater))
+        };
+        // The positions are a heap of the best so far, with the worst of them on top.
+        for position in (0..k).rev() {
+            heap[position] = I::saturate(position as i32);
+            sink(heap, position, &is_better);
+        }
+        for position in (k..width).map(|position| I::saturate(position as i32)) {
+            if is_better(position, heap[0]) {
+                heap[0] = position;
+                sink(heap, 0, &is_better);
+            }
+        }
+        for last in (0..k).rev() {
+            heap.swap(0, last);
+            values[last] = value(heap[last]);
+            sink(&mut heap[..last], 0, &is_better);
+        }
+    }
+}
+
+/// Moves an entry down until it is no better than those below it.
+fn sink<I: Copy>(heap: &mut [I], mut at: usize, is_better: &dyn Fn(I, I) -> bool) {
+    loop {
+        let children = (2 * at + 1..heap.len()).take(2);
+        let worst =
+            children.fold(at, |worst, i| if is_better(heap[worst], heap[i]) { i } else { worst });
+        if worst == at {
+            return;
+        }
+        heap.swap(at, worst);
+        at = worst;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::vec::Vec;
+
+    #[test]
+    fn it_is_the_head_of_a_stable_sort() {
+        let row = Vec::from_iter(
+            (0..40).map(|i| if i % 9 == 1 { f32::NAN } else { (i * 7 % 11) as f32 }),
+        );
+        let mut sorted = Vec::from_iter(0..40i32);
+        sorted.sort_by_key(|&i| if row[i as usize].is_nan() { 1 } else { -row[i as usize] as i32 });
+        for k in 1..=40 {
+            let (mut values, mut positions) = (std::vec![0.0; k], std::vec![0; k]);
+            top_k(&row, [40, k], &mut values, &mut positions);
+            assert_eq!(positions, sorted[..k]);
+            assert!(
+                values.iter().zip(positions).all(|(x, i)| x.total_cmp(&row[i as usize]).is_eq())
+            );
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Sums that keep the shape: across several tensors, or running along an axis.
+
+use super::reduce::{expect_same_quantization, rescaling};
+use crate::lower::prelude::*;
+use goldcrest_kernels::elementwise::fold::{FineSum, Sum};
+use goldcrest_kernels::elementwise::{Fold, Number, Scan, reduce_across};
+use goldcrest_kernels::unary::Integer;
+
+operators! {
+    ADD_N_F32: ADD_N(Input(0): F32) => lower_add_n, [kernel!(add_n<f32>)], Tflm;
+    ADD_N_I32: ADD_N(Input(0): I32) => lower_add_n, [kernel!(add_n<i32>)], LiteRt;
+    ADD_N_I8: ADD_N(Input(0): I8) => lower_quantized_add_n, [kernel!(quantized_add_n<i8>)], Tflm;
+    ADD_N_I16: ADD_N(Input(0): I16)
+        => lower_quantized_add_n, [kernel!(quantized_add_n<i16>)], Mathematics;
+    CUMSUM_F32: CUMSUM(Input(0): F32) => lower_cumsum, [kernel!(cumsum<f32>)], Tflm;
+    CUMSUM_I32: CUMSUM(Input(0): I32) => lower_cumsum, [kernel!(cumsum<i32>)], LiteRt;
+    CUMSUM_I64: CUMSUM(Input(0): I64) => lower_cumsum, [kernel!(cumsum<i64>)], LiteRt;
+    CUMSUM_I8: CUMSUM(Input(0): I8)
+        => lower_quantized_cumsum, [kernel!(quantized_cumsum<i8>)], Tflm;
+    CUMSUM_I16: CUMSUM(Input(0): I16)
+        => lower_quantized_cumsum, [kernel!(quantized_cumsum<i16>)], Mathematics;
+}
+
+/// The most inputs of `ADD_N`.
+const MAX_ADDENDS: usize = 64;
+
+/// The parameters of a quantised sum of the first input into the output.
+fn fine_sum(op: &Node) -> Result<FineSum> {
+    let (input, output) = (op.declared(Slot::Input(0))?, op.declared(Slot::Output(0))?);
+    rescaling(op, &input, &output).map(|(zero_point, output)| FineSum { zero_point, output })
+}
+
+fn lower_add_n(cx: &mut Lowering, op: &Node) -> Result<()> {
+    emit_add_n(cx, op, &Sum)
+}
+
+fn lower_quantized_add_n(cx: &mut Lowering, op: &Node) -> Result<()> {
+    emit_add_n(cx, op, &fine_sum(op)?)
+}
+
+fn emit_add_n<F: Pod>(cx: &mut Lowering, op: &Node, fold: &F) -> Result<()> {
+    let first = cx.input(op, 0)?;
+    let mut inputs = heapless::Vec::<Operand, MAX_ADDENDS>::new();
+    for index in 0..op.input_count() {
+        let input = cx.input(op, index)?;
+        input.expect_type(first.dtype)?;
+        input.expect_shape(&first.shape)?;
+        expect_same_quantization(&input, &first)?;
+        inputs
+            .push(input.data)
+            .map_err(|_| Problem::Unsupported("a sum of more than 64 tensors"))?;
+    }
+    let output = cx.output(op, 0, first.dtype, &first.shape)?;
+    cx.emit_overlapping(cx.row_kernel(0)?, fold, &inputs, &[output.data], 0)
+}
+
+fn run_add_n<T: Pod, F: Fold<T>>(io: &mut Io) -> Result<Flow, Fault> {
+    let (data, others) = (io.in_out()?, 1..io.input_count());
+    others.clone().try_for_each(|index| io.input::<T>(index).map(drop))?;
+    reduce_across::<T, F>(data, others.flat_map(|index| io.input(index).ok()), io.params()?);
+    Ok(Flow::Next)
+}
+
+fn add_n<T: Number>(io: &mut Io) -> Result<Flow, Fault> {
+    run_add_n::<T, Sum>(io)
+}
+
+fn quantized_add_n<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
+    run_add_n::<T, FineSum>(io)
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct QuantizedScan {
+    scan: Scan,
+    sum: FineSum,
+}
+
+/// The scan, and an output that starts as the input.
+fn scan_in_place(cx: &mut Lowering, op: &Node) -> Result<(Scan, Operand)> {
+    let (input, axis) = (cx.input(op, 0)?, cx.input(op, 1)?);
+    let [_, len, stride] = input.shape.around(resolve_axis(cx.int(&axis)?, input.shape.len())?);
+    let options = op.options(OptionsKind::Cumsum)?;
+    let exclusive = options.get(Field::new(0, "exclusive", false)).into();
+    let reverse = options.get(Field::new(1, "reverse", false)).into();
+    Ok((Scan { len, stride, exclusive, reverse }, cx.output_from(op, 0, &input)?.data))
+}
+
+fn lower_cumsum(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (scan, data) = scan_in_place(cx, op)?;
+    cx.emit(cx.row_kernel(0)?, &scan, &[], &[data])
+}
+
+fn lower_quantized_cumsum(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (scan, data) = scan_in_place(cx, op)?;
+    cx.emit(cx.row_kernel(0)?, &QuantizedScan { scan, sum: fine_sum(op)? }, &[], &[data])
+}
+
+fn cumsum<T: Number>(io: &mut Io) -> Result<Flow, Fault> {
+    io.params::<Scan>()?.apply::<T, _>(io.output(0)?, &Sum);
+    Ok(Flow::Next)
+}
+
+fn quantized_cumsum<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
+    let QuantizedScan { scan, sum } = io.params()?;
+    scan.apply::<T, _>(io.output(0)?, sum);
+    Ok(Flow::Next)
+}

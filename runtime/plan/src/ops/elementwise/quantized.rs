@@ -1,0 +1,169 @@
+//! Two-input arithmetic on quantised tensors.
+//!
+//! The reference kernels work some factors out in `f32` and others in `f64`. That can change the last
+//! bit of a multiplier, so each is followed.
+
+use super::arithmetic::fused_activation;
+use super::broadcast::{Binary, broadcast_shape, combine, try_combine};
+use crate::lower::prelude::*;
+use goldcrest_kernels::elementwise::quantized::{
+    Additive, CommonScale, Multiplicative, Prelu, Requantize,
+};
+use goldcrest_kernels::fixed::Multiplier;
+use goldcrest_kernels::unary::Integer;
+
+operators! {
+    /// For any shapes that broadcast.
+    ADD_BROADCAST_I8: ADD(Input(0): I8) => lower_add, [kernel!(quantized_add<i8>)], Tflm;
+    ADD_I16: ADD(Input(0): I16) => lower_add, [kernel!(quantized_add<i16>)], Tflm;
+    ADD_U8: ADD(Input(0): U8) => lower_add, [kernel!(quantized_add<u8>)], LiteRt;
+    SUB_I8: SUB(Input(0): I8) => lower_sub, [kernel!(quantized_sub<i8>)], Tflm;
+    SUB_I16: SUB(Input(0): I16) => lower_sub, [kernel!(quantized_sub<i16>)], Tflm;
+    SUB_U8: SUB(Input(0): U8) => lower_add, [kernel!(quantized_sub<u8>)], LiteRt;
+    MUL_I8: MUL(Input(0): I8) => lower_mul, [kernel!(quantized_mul<i8>)], Tflm;
+    MUL_I16: MUL(Input(0): I16) => lower_mul, [kernel!(quantized_mul<i16>)], Tflm;
+    MUL_U8: MUL(Input(0): U8) => lower_mul, [kernel!(quantized_mul<u8>)], LiteRt;
+    DIV_I8: DIV(Input(0): I8) => lower_div, [kernel!(quantized_div<i8>)], Tflm;
+    DIV_I16: DIV(Input(0): I16) => lower_div, [kernel!(quantized_div<i16>)], LiteRt;
+    DIV_U8: DIV(Input(0): U8) => lower_div, [kernel!(quantized_div<u8>)], LiteRt;
+    SQUARED_DIFFERENCE_I8: SQUARED_DIFFERENCE(Input(0): I8)
+        => lower_squared_difference, [kernel!(quantized_squared_difference<i8>)], Tflm;
+    SQUARED_DIFFERENCE_I16: SQUARED_DIFFERENCE(Input(0): I16)
+        => lower_squared_difference, [kernel!(quantized_squared_difference<i16>)], Tflm;
+    PRELU_I8: PRELU(Input(0): I8, Input(1): I8)
+        => lower_prelu, [kernel!(quantized_prelu<i8, i8>)], Tflm;
+    PRELU_U8: PRELU(Input(0): U8, Input(1): U8)
+        => lower_prelu, [kernel!(quantized_prelu<u8, u8>)], LiteRt;
+    PRELU_16X8: PRELU(Input(0): I16, Input(1): I8)
+        => lower_prelu, [kernel!(quantized_prelu<i16, i8>)], Tflm;
+    PRELU_I16: PRELU(Input(0): I16, Input(1): I16)
+        => lower_prelu, [kernel!(quantized_prelu<i16, i16>)], Mathematics;
+}
+
+/// The way into `output`, through the activation that `op` fuses.
+pub(super) fn requantize(op: &Node, output: &Tensor, multiplier: Multiplier) -> Result<Requantize> {
+    let clamp = fused_activation(op)?.clamp(output)?;
+    Ok(Requantize { multiplier, zero_point: output.zero_point(0)?, clamp })
+}
+
+/// The bits that a value of this type can gain, and still be added to another in 32.
+pub(super) fn headroom(dtype: DType) -> u32 {
+    if dtype == DType::I16 { 15 } else { 20 }
+}
+
+/// Brings two inputs to twice the larger of their scales, less `headroom` bits.
+pub(super) fn common_scale([left, right]: [Affine; 2], headroom: u32) -> CommonScale {
+    let larger = left.scale.max(right.scale);
+    let multipliers = [left, right].map(|input| Multiplier::from_scales(input.scale, 0.5, larger));
+    CommonScale { zero_points: [left.zero_point, right.zero_point], multipliers, headroom }
+}
+
+/// The multiplier for a factor that was rounded to `f32`.
+pub(super) fn multiplier_of(factor: f32) -> Multiplier {
+    Multiplier::from_scales(factor, 1.0, 1.0)
+}
+
+impl Binary<'_> {
+    /// The quantisation of the left input, the right input and the output.
+    fn affines(&self) -> Result<[Affine; 3]> {
+        Ok([self.left.affine()?, self.right.affine()?, self.output.affine()?])
+    }
+
+    fn multiplicative(&self, op: &Node, multiplier: Multiplier) -> Result<Multiplicative> {
+        let zero_points = [self.left.zero_point(0)?, self.right.zero_point(0)?];
+        Ok(Multiplicative { zero_points, output: requantize(op, &self.output, multiplier)? })
+    }
+
+    fn product(&self, op: &Node) -> Result<Multiplicative> {
+        let [left, right, output] = self.affines()?;
+        self.multiplicative(op, Multiplier::from_scales(left.scale, right.scale, output.scale))
+    }
+}
+
+fn lower_add(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let tensors = Binary::new(cx, op, None)?;
+    let [left, right, output] = tensors.affines()?;
+    let inputs = common_scale([left, right], headroom(tensors.left.dtype));
+    let step = 2.0 / (1 << inputs.headroom) as f32;
+    let multiplier = Multiplier::from_scales(left.scale.max(right.scale), step, output.scale);
+    tensors.emit(cx, op, &Additive { inputs, output: requantize(op, &tensors.output, multiplier)? })
+}
+
+/// As [`lower_add`], in `f32`.
+fn lower_sub(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let tensors = Binary::new(cx, op, None)?;
+    let [left, right, output] = tensors.affines()?;
+    let (common, headroom) = (2.0 * left.scale.max(right.scale), headroom(tensors.left.dtype));
+    let multipliers = [left, right].map(|input| multiplier_of(input.scale / common));
+    let inputs =
+        CommonScale { zero_points: [left.zero_point, right.zero_point], multipliers, headroom };
+    let multiplier = multiplier_of(common / ((1 << headroom) as f32 * output.scale));
+    tensors.emit(cx, op, &Additive { inputs, output: requantize(op, &tensors.output, multiplier)? })
+}
+
+fn lower_squared_difference(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let tensors = Binary::new(cx, op, None)?;
+    let [left, right, output] = tensors.affines()?;
+    let inputs = common_scale([left, right], if tensors.left.dtype == DType::I16 { 0 } else { 7 });
+    let step = 2.0 * left.scale.max(right.scale) / (1 << inputs.headroom) as f32;
+    let multiplier = Multiplier::from_scales(step, step, output.scale);
+    tensors.emit(cx, op, &Additive { inputs, output: requantize(op, &tensors.output, multiplier)? })
+}
+
+fn lower_mul(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let tensors = Binary::new(cx, op, None)?;
+    tensors.emit(cx, op, &tensors.product(op)?)
+}
+
+fn lower_div(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let tensors = Binary::new(cx, op, None)?;
+    let [left, right, output] = tensors.affines()?;
+    let multiplier = multiplier_of(left.scale / (right.scale * output.scale));
+    tensors.emit(cx, op, &tensors.multiplicative(op, multiplier)?)
+}
+
+fn lower_prelu(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let (left, right) = (cx.input(op, 0)?, cx.input(op, 1)?);
+    let output = cx.output(op, 0, left.dtype, &broadcast_shape(&left.shape, &right)?)?;
+    let tensors = Binary { left, right, output };
+    let [input, _, output] = tensors.affines()?;
+    let above = Multiplier::from_scales(input.scale, 1.0, output.scale);
+    tensors.emit(cx, op, &Prelu { below: tensors.product(op)?, above })
+}
+
+/// Runs `f` on stored values. The parameters are copied so that they can stay in registers.
+#[inline]
+fn combine_stored<P: Pod, A: Integer, B: Integer>(
+    io: &mut Io,
+    f: impl Fn(&P, i32, i32) -> i32,
+) -> Result<Flow, Fault> {
+    let params = *io.params()?;
+    combine(io, move |left: A, right: B| A::saturate(f(&params, left.into(), right.into())))
+}
+
+fn quantized_add<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
+    combine_stored::<_, T, T>(io, Additive::add)
+}
+
+fn quantized_sub<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
+    combine_stored::<_, T, T>(io, Additive::subtract)
+}
+
+fn quantized_squared_difference<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
+    combine_stored::<_, T, T>(io, Additive::squared_difference)
+}
+
+fn quantized_mul<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
+    combine_stored::<_, T, T>(io, Multiplicative::multiply)
+}
+
+fn quantized_prelu<T: Integer, Slope: Integer>(io: &mut Io) -> Result<Flow, Fault> {
+    combine_stored::<_, T, Slope>(io, Prelu::apply)
+}
+
+fn quantized_div<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
+    let params: &Multiplicative = io.params()?;
+    try_combine(io, Fault::DivisionByZero, |left: T, right: T| {
+        params.divide(left.into(), right.into()).map(T::saturate)
+    })
+}
