@@ -2,6 +2,7 @@
 
 use crate::fixed::{Multiplier, doubling_high_mul, rounding_shift_right};
 use crate::in_out::InOut;
+use crate::unary::Integer;
 use crate::unary::series::{exp_of_negative, twice_reciprocal};
 use bytemuck::{Pod, Zeroable};
 
@@ -30,38 +31,52 @@ impl Softmax {
         (beta > 0.0 && mantissa != 0 && shift >= -1).then_some(Self { depth, multiplier })
     }
 
+    /// A difference from the maximum in Q5.26, unless it is too far below to count.
+    #[inline]
+    pub(crate) fn scale(&self, difference: i32) -> Option<i32> {
+        let shift = self.multiplier.shift as u32 % 32;
+        (difference >= -((31 << (31 - DIFFERENCE_BITS)) >> shift))
+            .then(|| doubling_high_mul(difference << shift, self.multiplier.mantissa))
+    }
+
     /// The exponential of a difference from the maximum, in Q0.31.
     #[inline(never)]
     pub fn exp(&self, difference: i32) -> i32 {
-        let shift = self.multiplier.shift as u32 % 32;
-        if difference < -((31 << (31 - DIFFERENCE_BITS)) >> shift) {
-            return 0;
-        }
-        exp_of_negative(
-            doubling_high_mul(difference << shift, self.multiplier.mantissa),
-            DIFFERENCE_BITS,
-        )
+        self.scale(difference).map_or(0, |scaled| exp_of_negative(scaled, DIFFERENCE_BITS))
+    }
+
+    /// The maximum of a row, and the sum of its exponentials in Q12.19.
+    #[inline]
+    pub(crate) fn measure<I: Integer>(&self, values: &[I]) -> (i32, u32) {
+        let max = values.iter().fold(i32::MIN, |max, &x| max.max(x.into()));
+        let sum = values.iter().fold(0u32, |sum, &x| {
+            let term = rounding_shift_right(self.exp(x.into() - max), SUM_BITS);
+            sum.saturating_add(term as u32)
+        });
+        (max, sum)
     }
 
     /// Runs over each row, with a lead of zero.
-    pub fn run(&self, mut io: InOut<'_, i8>) -> Option<()> {
-        let depth = self.depth as usize;
+    pub fn run(&self, io: InOut<'_, i8>) -> Option<()> {
+        self.run_as(io)
+    }
+
+    /// From any bytes to an `O` whose whole range stands for zero to one. The lead is the number of
+    /// bytes by which the output is longer than the input.
+    #[inline]
+    pub fn run_as<I: Integer, O: Integer>(&self, mut io: InOut<'_, I, O>) -> Option<()> {
+        let (depth, least) = (self.depth as usize, O::saturate(i32::MIN).into());
         for row in 0..io.input().len().checked_div(depth)? {
-            let values = io.input().get(row * depth..)?.get(..depth)?;
-            let max = i32::from(values.iter().fold(i8::MIN, |max, &x| max.max(x)));
-            let sum = values.iter().fold(0u32, |sum, &x| {
-                let term = rounding_shift_right(self.exp(i32::from(x) - max), SUM_BITS);
-                sum.saturating_add(term as u32)
-            });
+            let (max, sum) = self.measure(io.input().get(row * depth..)?.get(..depth)?);
             let headroom = sum.leading_zeros() % 32;
             let fraction = (sum << headroom & i32::MAX as u32) as i32;
             let reciprocal = twice_reciprocal(fraction).saturating_mul(2);
-            let shift = SUM_BITS + 31 - 8 - headroom;
+            let shift = SUM_BITS + 31 - 8 * size_of::<O>() as u32 - headroom;
             for at in row * depth..(row + 1) * depth {
-                let share =
-                    doubling_high_mul(reciprocal, self.exp(i32::from(*io.input().get(at)?) - max));
+                let x: i32 = (*io.input().get(at)?).into();
+                let share = doubling_high_mul(reciprocal, self.exp(x - max));
                 let steps = if shift < 32 { rounding_shift_right(share, shift) } else { 0 };
-                *io.output().get_mut(at)? = (steps - 128).clamp(-128, 127) as i8;
+                *io.output().get_mut(at)? = O::saturate(steps + least);
             }
         }
         Some(())

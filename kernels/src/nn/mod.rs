@@ -1,1 +1,22 @@
-//! Network layers in the other number formats, and the rarer layers.
+//! Neural layers in every form but int8, and the rarer layers in all their forms.
+//!
+//! A layer with weights is a [`Layer`], which is its loop nest, run with an [`Arithmetic`], which
+//! is its types and roundings. Any layer goes with any arithmetic.
+
+mod arithmetic;
+mod convolution;
+pub mod detection;
+mod layer;
+mod matrix;
+pub mod normalize;
+pub mod pool;
+pub mod resize;
+pub mod softmax;
+pub mod unpool;
+
+pub use arithmetic::{
+    Accumulator, Arithmetic, Bias, Float, Hybrid, Quantized, Rescale, Rescaling, Rounding,
+};
+pub use convolution::{Convolution, Convolution3d, Depthwise, TransposedConvolution};
+pub use layer::{Layer, run_hybrid, run_layer};
+pub use matrix::{BATCH_AXES, BatchAxis, Dense, MatrixProduct};

@@ -1,3 +1,15 @@
-//! Network layers in the other number formats, and the rarer layers.
+//! Neural layers in every form but int8, and the rarer layers in all their forms.
+//!
+//! A layer with weights is lowered in two halves: `shapes` checks its tensors and gives its loop
+//! nest, and `forms` adds the arithmetic. `layers` pairs them up into rows.
 
-crate::operator::gather_rows!();
+mod detection;
+mod forms;
+mod layers;
+mod pool;
+mod resize;
+mod rowwise;
+mod shapes;
+mod steps;
+
+crate::operator::gather_rows!(layers, pool, rowwise, resize, detection);

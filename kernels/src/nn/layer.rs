@@ -1,0 +1,74 @@
+//! Runs a layer over its samples.
+
+use super::{Arithmetic, Float, Hybrid};
+use crate::recurrent::hybrid::quantize_row;
+use bytemuck::Pod;
+
+/// The shape and the loop nest of a layer with weights.
+///
+/// It works on one *sample* at a time: an image, or a row of a matrix. A hybrid layer quantises
+/// each sample on its own.
+pub trait Layer: Pod {
+    /// The elements that a sample reads.
+    fn sample_inputs(&self) -> usize;
+
+    /// The elements that a sample writes.
+    fn sample_outputs(&self) -> usize;
+
+    /// Where a sample's input and its weights start.
+    #[inline]
+    fn locate(&self, sample: usize) -> (usize, usize) {
+        (sample * self.sample_inputs(), 0)
+    }
+
+    /// Works out one sample.
+    fn run_sample<A: Arithmetic>(
+        &self,
+        arithmetic: &A,
+        input: &[A::Input],
+        weights: &[A::Weight],
+        output: &mut [A::Output],
+    );
+}
+
+/// The input, weights and output of each sample.
+#[inline]
+pub(super) fn samples<'a, I, W, O>(
+    layer: &impl Layer,
+    input: &'a [I],
+    weights: &'a [W],
+    output: &'a mut [O],
+) -> impl Iterator<Item = (&'a [I], &'a [W], &'a mut [O])> {
+    output.chunks_mut(layer.sample_outputs().max(1)).enumerate().map(move |(sample, output)| {
+        let (input_start, weights_start) = layer.locate(sample);
+        (&input[input_start..][..layer.sample_inputs()], &weights[weights_start..], output)
+    })
+}
+
+/// Works out every sample.
+pub fn run_layer<A: Arithmetic>(
+    layer: &impl Layer,
+    arithmetic: &A,
+    input: &[A::Input],
+    weights: &[A::Weight],
+    output: &mut [A::Output],
+) {
+    for (input, weights, output) in samples(layer, input, weights, output) {
+        layer.run_sample(arithmetic, input, weights, output);
+    }
+}
+
+/// Works out every sample of a hybrid layer. `scratch` holds one sample's input.
+pub fn run_hybrid(
+    layer: &impl Layer,
+    (float, asymmetric): (Float<'_>, bool),
+    input: &[f32],
+    (weights, scales): (&[i8], &[f32]),
+    output: &mut [f32],
+    scratch: &mut [i8],
+) {
+    for (input, weights, output) in samples(layer, input, weights, output) {
+        let sample = quantize_row(input, asymmetric, scratch);
+        layer.run_sample(&Hybrid { sample, scales, float }, scratch, weights, output);
+    }
+}

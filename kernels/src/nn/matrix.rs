@@ -1,0 +1,118 @@
+//! Layers that multiply matrices.
+
+use super::{Arithmetic, Layer};
+use bytemuck::{Pod, Zeroable};
+
+/// A fully connected layer. Its weights are `[units, depth]`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Dense {
+    /// Inputs in a row.
+    pub depth: u32,
+    /// Outputs in a row.
+    pub units: u32,
+}
+
+impl Layer for Dense {
+    fn sample_inputs(&self) -> usize {
+        self.depth as usize
+    }
+
+    fn sample_outputs(&self) -> usize {
+        self.units as usize
+    }
+
+    fn run_sample<A: Arithmetic>(
+        &self,
+        arithmetic: &A,
+        input: &[A::Input],
+        weights: &[A::Weight],
+        output: &mut [A::Output],
+    ) {
+        for (unit, y) in output.iter_mut().enumerate() {
+            let sum = arithmetic.add_dot(A::Sum::default(), input, &weights[unit * input.len()..]);
+            *y = arithmetic.finish(sum, unit);
+        }
+    }
+}
+
+/// The most axes before a matrix's own two.
+pub const BATCH_AXES: usize = 6;
+
+/// An axis along which matrices are stacked.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct BatchAxis {
+    /// Its length in the output. Zero for an axis that is not there.
+    pub len: u32,
+    /// Elements from one matrix to the next, left and right. Zero to broadcast.
+    pub steps: [u32; 2],
+}
+
+/// Products of stacked matrices. The right-hand ones count as the weights.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct MatrixProduct {
+    /// One row of the product.
+    pub row: Dense,
+    /// Rows of a left-hand matrix.
+    pub rows: u32,
+    /// Non-zero if a right-hand matrix is `[units, depth]`, and not `[depth, units]`.
+    pub transposed: u32,
+    /// Innermost first.
+    pub batches: [BatchAxis; BATCH_AXES],
+}
+
+impl Layer for MatrixProduct {
+    fn sample_inputs(&self) -> usize {
+        self.row.sample_inputs()
+    }
+
+    fn sample_outputs(&self) -> usize {
+        self.row.sample_outputs()
+    }
+
+    fn locate(&self, sample: usize) -> (usize, usize) {
+        let rows = self.rows.max(1) as usize;
+        let (mut matrix, mut left, mut right) =
+            (sample / rows, sample % rows * self.sample_inputs(), 0);
+        for BatchAxis { len, steps } in self.batches.iter().filter(|axis| axis.len > 0) {
+            let index = matrix % *len as usize;
+            matrix /= *len as usize;
+            left += index * steps[0] as usize;
+            right += index * steps[1] as usize;
+        }
+        (left, right)
+    }
+
+    fn run_sample<A: Arithmetic>(
+        &self,
+        arithmetic: &A,
+        input: &[A::Input],
+        weights: &[A::Weight],
+        output: &mut [A::Output],
+    ) {
+        if self.transposed != 0 {
+            return self.row.run_sample(arithmetic, input, weights, output);
+        }
+        let units = output.len();
+        for (unit, y) in output.iter_mut().enumerate() {
+            let sum = add_strided_dot(arithmetic, A::Sum::default(), input, weights, unit, units);
+            *y = arithmetic.finish(sum, unit);
+        }
+    }
+}
+
+/// Adds the products of `xs` with the weights at `first`, `first + step` and so on.
+#[inline]
+pub(super) fn add_strided_dot<A: Arithmetic>(
+    arithmetic: &A,
+    sum: A::Sum,
+    xs: &[A::Input],
+    weights: &[A::Weight],
+    first: usize,
+    step: usize,
+) -> A::Sum {
+    let terms = xs.iter().enumerate();
+    terms.fold(sum, |sum, (i, &x)| arithmetic.add_product(sum, x, weights[first + i * step]))
+}

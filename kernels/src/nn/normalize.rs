@@ -1,0 +1,79 @@
+//! Scales the channels of each row by their size.
+
+use crate::fixed::Multiplier;
+use crate::in_out::InOut;
+use crate::unary::{Integer, inverse_sqrt};
+use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
+
+/// Where each row of `depth` elements is.
+pub(super) fn rows(len: usize, depth: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len.checked_div(depth).unwrap_or(0)).map(move |row| row * depth..(row + 1) * depth)
+}
+
+/// Writes `f` of each input of a row to its output. The lead is zero if `O` is no wider than `I`.
+#[inline]
+pub(super) fn map_row<I: Pod, O: Pod>(
+    data: &mut InOut<I, O>,
+    row: Range<usize>,
+    mut f: impl FnMut(I) -> O,
+) {
+    for index in row {
+        data.output()[index] = f(data.input()[index]);
+    }
+}
+
+fn sum_of_squares(values: &[f32]) -> f32 {
+    values.iter().fold(0.0, |sum, x| sum + x * x)
+}
+
+/// Divides each row by its length. The lead is zero.
+pub fn l2_float(mut data: InOut<f32>, depth: usize) {
+    const SHORTEST: f32 = 1e-6;
+    for row in rows(data.input().len(), depth) {
+        let length = libm::sqrtf(sum_of_squares(&data.input()[row.clone()]));
+        let length = if length < SHORTEST { SHORTEST } else { length };
+        map_row(&mut data, row, |x| x / length);
+    }
+}
+
+/// Divides each row by its length, into 128ths around `output_zero`. The lead is zero.
+pub fn l2_bytes<T: Integer>(mut data: InOut<T>, depth: usize, input_zero: i32, output_zero: i32) {
+    for row in rows(data.input().len(), depth) {
+        let centred = |x: T| x.into() - input_zero;
+        let squares = data.input()[row.clone()].iter().map(|&x| centred(x).pow(2));
+        let inverse = inverse_sqrt(squares.fold(0, i32::saturating_add));
+        // The peers put the 128 into the shift for int8 and into the value for uint8, which round
+        // differently.
+        let (factor, shift) = if output_zero == 0 { (1, 7) } else { (128, 0) };
+        let scale = Multiplier { shift: inverse.shift + shift, ..inverse };
+        map_row(&mut data, row, |x| T::saturate(scale.apply(centred(x) * factor) + output_zero));
+    }
+}
+
+/// Local response normalisation: `x / (bias + alpha * s)^beta`, where `s` sums the squares of the
+/// channels within `radius` on either side.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct LocalResponse {
+    pub depth: u32,
+    pub radius: u32,
+    pub bias: f32,
+    pub alpha: f32,
+    pub beta: f32,
+}
+
+impl LocalResponse {
+    /// Normalises each row.
+    pub fn run(&self, input: &[f32], output: &mut [f32]) {
+        let (depth, radius) = (self.depth.max(1) as usize, self.radius.min(self.depth) as usize);
+        for (row, output) in input.chunks(depth).zip(output.chunks_mut(depth)) {
+            for (channel, (y, x)) in output.iter_mut().zip(row).enumerate() {
+                let near = channel.saturating_sub(radius)..row.len().min(channel + radius + 1);
+                let base = self.bias + self.alpha * sum_of_squares(&row[near]);
+                *y = x * libm::powf(base, -self.beta);
+            }
+        }
+    }
+}

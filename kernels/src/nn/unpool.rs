@@ -1,0 +1,97 @@
+//! Puts the results of a max pool back where they came from.
+
+use crate::window::Window;
+use bytemuck::{Pod, Zeroable};
+
+/// The pool that is undone: its window's input is our output.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Unpool {
+    /// The pool's window.
+    pub window: Window,
+    /// Channels.
+    pub depth: u32,
+}
+
+/// An index that is not below `count`.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outside {
+    pub found: i32,
+    pub count: u32,
+}
+
+fn below(found: i32, count: u32) -> Result<usize, Outside> {
+    if (found as u32) < count { Ok(found as usize) } else { Err(Outside { found, count }) }
+}
+
+impl Unpool {
+    /// Each index counts the elements of an output image, as TensorFlow's do.
+    pub fn by_flat_index(
+        &self,
+        input: &[f32],
+        indices: &[i32],
+        output: &mut [f32],
+    ) -> Result<(), Outside> {
+        self.scatter(input, indices, output, |_, index| below(index, self.image_len()))
+    }
+
+    /// Each index counts the taps of its window row by row, as MediaPipe's do.
+    pub fn by_window_index(
+        &self,
+        input: &[f32],
+        indices: &[f32],
+        output: &mut [f32],
+    ) -> Result<(), Outside> {
+        let (Window { rows, columns, .. }, depth) = (self.window, self.depth as usize);
+        let (width, taps) = (columns.output as usize, usize::from(columns.taps));
+        self.scatter(input, indices, output, |element, index| {
+            let tap = below(index as i32, u32::from(rows.taps) * u32::from(columns.taps))?;
+            let pixel = element / depth;
+            let y = below(rows.position(pixel / width, tap / taps) as i32, rows.input)?;
+            let x = below(columns.position(pixel % width, tap % taps) as i32, columns.input)?;
+            Ok((y * columns.input as usize + x) * depth + element % depth)
+        })
+    }
+
+    fn image_len(&self) -> u32 {
+        self.window.rows.input * self.window.columns.input * self.depth
+    }
+
+    /// `place` gets an element's position in its image, and its index.
+    fn scatter<T: Copy>(
+        &self,
+        input: &[f32],
+        indices: &[T],
+        output: &mut [f32],
+        place: impl Fn(usize, T) -> Result<usize, Outside>,
+    ) -> Result<(), Outside> {
+        let pooled = (self.window.rows.output * self.window.columns.output * self.depth) as usize;
+        output.fill(0.0);
+        for (element, (&x, &index)) in input.iter().zip(indices).enumerate() {
+            let image = element / pooled * self.image_len() as usize;
+            output[image + place(element % pooled, index)?] = x;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::window::Axis;
+
+    #[test]
+    fn an_index_outside_its_window_or_image_is_an_error() {
+        let axis = Axis { input: 2, output: 1, taps: 2, stride: 2, dilation: 1, padding: 0 };
+        let unpool = Unpool { window: Window { batches: 1, rows: axis, columns: axis }, depth: 1 };
+        let mut output = [9.0; 4];
+        for found in [-1, 4, i32::MAX] {
+            let error = Err(Outside { found, count: 4 });
+            assert_eq!(unpool.by_flat_index(&[1.0], &[found], &mut output), error);
+            assert_eq!(unpool.by_window_index(&[1.0], &[found as f32], &mut output), error);
+        }
+        assert_eq!(unpool.by_window_index(&[1.0], &[2.0], &mut output), Ok(()));
+        assert_eq!(output, [0.0, 0.0, 1.0, 0.0]);
+    }
+}

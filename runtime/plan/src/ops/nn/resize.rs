@@ -1,0 +1,62 @@
+//! RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR.
+
+use crate::lower::prelude::*;
+use goldcrest_kernels::nn::resize::{Resize, Stretch};
+
+operators! {
+    RESIZE_BILINEAR_F32: RESIZE_BILINEAR(Input(0): F32) => |cx, op| lower(cx, op, F32), [F32], Tflm;
+    RESIZE_BILINEAR_I8: RESIZE_BILINEAR(Input(0): I8) => |cx, op| lower(cx, op, I8), [I8], Tflm;
+    RESIZE_BILINEAR_I16: RESIZE_BILINEAR(Input(0): I16) => |cx, op| lower(cx, op, I16), [I16], LiteRt;
+    RESIZE_BILINEAR_U8: RESIZE_BILINEAR(Input(0): U8) => |cx, op| lower(cx, op, U8), [U8], LiteRt;
+    RESIZE_NEAREST_NEIGHBOR: RESIZE_NEAREST_NEIGHBOR(Input(0): F32 | F16 | I32 | I16 | I8 | U8)
+        => |cx, op| lower(cx, op, NEAREST), [NEAREST], Tflm;
+}
+
+fn lower(cx: &mut Lowering, op: &Node, kernel: Kernel) -> Result<()> {
+    let (input, size) = (cx.input(op, 0)?, cx.input(op, 1)?);
+    let [batches, height, width, depth] = input.dims()?;
+    size.expect_count(2)?;
+    let size = cx.ints(&size)?;
+    if let Some(&found) = size.iter().find(|&&len| len <= 0) {
+        return Err(Problem::Value { of: "the new size", found });
+    }
+    if height == 0 || width == 0 {
+        return Err(Problem::Invalid("the image is empty"));
+    }
+
+    let is_bilinear = op.opcode() == Opcode::RESIZE_BILINEAR;
+    let (options, first_id) = if is_bilinear {
+        (op.options(OptionsKind::ResizeBilinear)?, 2)
+    } else {
+        (op.options(OptionsKind::ResizeNearestNeighbor)?, 0)
+    };
+    let align_corners = options.get(Field::new(first_id, "align_corners", false));
+    let half_pixel = options.get(Field::new(first_id + 1, "half_pixel_centers", false));
+    if is_bilinear && align_corners && half_pixel {
+        return Err(Problem::Invalid("align_corners and half_pixel_centers are both set"));
+    }
+
+    let output =
+        cx.output(op, 0, input.dtype, &[batches, size[0] as u32, size[1] as u32, depth])?;
+    let stretch =
+        |len, axis: usize| Stretch::new(len, output.shape[axis], align_corners, half_pixel);
+    let depth = if is_bilinear { depth } else { input.dtype.bytes(depth) };
+    let resize = Resize { rows: stretch(height, 1), columns: stretch(width, 2), depth };
+    cx.emit(kernel, &resize, &[input.data], &[output.data])
+}
+
+#[inline]
+fn run<T: Pod>(io: &mut Io, resize: impl Fn(&Resize, &[T], &mut [T])) -> Result<Flow, Fault> {
+    resize(io.params()?, io.input(0)?, io.output(0)?);
+    Ok(Flow::Next)
+}
+
+const NEAREST: Kernel = Kernel::new("resize_nearest", |io| run(io, Resize::nearest));
+const I8: Kernel = Kernel::new("resize_bilinear_i8", |io| run(io, Resize::bilinear_fixed::<i8>));
+const I16: Kernel = Kernel::new("resize_bilinear_i16", |io| run(io, Resize::bilinear_fixed::<i16>));
+const F32: Kernel = Kernel::new("resize_bilinear_f32", |io| {
+    run(io, |resize, input, output| resize.bilinear(input, output, |x| x))
+});
+const U8: Kernel = Kernel::new("resize_bilinear_u8", |io| {
+    run(io, |resize, input, output| resize.bilinear(input, output, |x| (x + 0.5) as u8))
+});
