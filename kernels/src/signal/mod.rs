@@ -1,1 +1,17 @@
-//! The audio front end.
+//! The operators of TensorFlow Lite Micro's signal library, which turn audio into features.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`stream`] | cuts a stream into frames, delays it, and puts it together again |
+//! | [`spectrum`] | readies a frame for the transform, and takes the energy of the result |
+//! | [`fft`] | the real Fourier transform and its inverse |
+//! | [`filter_bank`] | sums bins into channels, then removes noise and compresses them |
+
+pub mod fft;
+pub mod filter_bank;
+mod logarithm;
+mod sample;
+pub mod spectrum;
+pub mod stream;
+
+pub use sample::Sample;

@@ -1,0 +1,199 @@
+//! The Fourier transform of a real signal whose length is a power of two.
+//!
+//! Pairs of samples are taken as complex numbers and transformed by decimation in time: one pass
+//! of radix 2 if their count needs it, then passes of radix 4. A last pass parts the spectra of the
+//! even and the odd samples. On integers each pass first divides by its radix. The order of the
+//! passes and the places where they round are what make the bits those of TensorFlow Lite Micro.
+//!
+//! Everything happens in the output, with a quarter of a cosine wave as the only table.
+
+use super::Sample;
+
+/// The real part, then the imaginary one.
+pub type Complex<T> = [T; 2];
+
+#[inline(always)]
+fn sum_and_difference<T: Sample>(a: Complex<T>, b: Complex<T>) -> [Complex<T>; 2] {
+    [[a[0].plus(b[0]), a[1].plus(b[1])], [a[0].minus(b[0]), a[1].minus(b[1])]]
+}
+
+#[inline(always)]
+fn conjugate<T: Sample>([re, im]: Complex<T>) -> Complex<T> {
+    [re, im.negated()]
+}
+
+#[inline(always)]
+fn shrink<T: Sample>([re, im]: Complex<T>, terms: u8) -> Complex<T> {
+    [re.shrink(terms), im.shrink(terms)]
+}
+
+/// `z` times a point of the unit circle.
+#[inline(always)]
+fn rotate<T: Sample>(z: Complex<T>, by: Complex<T>) -> Complex<T> {
+    [T::dot(z, conjugate(by)), T::dot(z, [by[1], by[0]])]
+}
+
+/// Fills the table for a transform of `4 * (cosines.len() - 1)` samples.
+pub fn fill_cosines<T: Sample>(cosines: &mut [T]) {
+    let step = core::f64::consts::FRAC_PI_2 / cosines.len().saturating_sub(1) as f64;
+    for (index, cosine) in cosines.iter_mut().enumerate() {
+        *cosine = T::from_unit(libm::cos(step * index as f64));
+    }
+}
+
+/// A transform of one length.
+pub struct Fft<'a, T> {
+    cosines: &'a [T],
+    /// A quarter of the samples: a power of two.
+    quarter: usize,
+}
+
+impl<'a, T: Sample> Fft<'a, T> {
+    /// Takes a table from [`fill_cosines`], or gives `None` if its length is wrong.
+    pub fn new(cosines: &'a [T]) -> Option<Self> {
+        let quarter = cosines.len().checked_sub(1)?;
+        quarter.is_power_of_two().then_some(Self { cosines, quarter })
+    }
+
+    /// The point that is `index` samples round the unit circle: clockwise, unless `inverse`.
+    fn turn(&self, index: usize, inverse: bool) -> Complex<T> {
+        let within = index & (self.quarter - 1);
+        let (cos, sin) = (self.cosines[within], self.cosines[self.quarter - within]);
+        let point = match index >> self.quarter.trailing_zeros() {
+            0 => [cos, sin],
+            1 => [sin.negated(), cos],
+            _ => [cos.negated(), sin.negated()],
+        };
+        if inverse { point } else { conjugate(point) }
+    }
+
+    /// Where pair `index` starts out, for the passes to end in order: its digits, reversed.
+    fn place(&self, mut index: usize) -> usize {
+        let (mut place, mut span) = (0, 2 * self.quarter);
+        while span >= 4 {
+            span /= 4;
+            (place, index) = (place + index % 4 * span, index / 4);
+        }
+        place + index
+    }
+
+    /// Transforms pairs that have been [placed](Self::place).
+    fn passes(&self, pairs: &mut [Complex<T>], inverse: bool) {
+        let mut span = 1;
+        if pairs.len().trailing_zeros() % 2 == 1 {
+            let one = self.turn(0, inverse);
+            for two in pairs.as_chunks_mut().0 {
+                let [a, b] = *two;
+                *two = sum_and_difference(shrink(a, 2), rotate(shrink(b, 2), one));
+            }
+            span = 2;
+        }
+        while span < pairs.len() {
+            for offset in 0..span {
+                let angle = offset * (self.quarter >> span.trailing_zeros());
+                let turns = [1, 2, 3].map(|times| self.turn(times * angle, inverse));
+                for group in pairs.chunks_exact_mut(4 * span) {
+                    butterfly(&mut group[offset..], span, turns, inverse);
+                }
+            }
+            span *= 4;
+        }
+    }
+
+    /// The step between the spectrum of the pairs and that of the samples, for bins `index` and
+    /// its `mirror`: their even part, and their odd part rotated.
+    fn unfold(
+        &self,
+        index: usize,
+        bin: Complex<T>,
+        mirror: Complex<T>,
+        inverse: bool,
+    ) -> [Complex<T>; 2] {
+        let [even, odd] = sum_and_difference(shrink(bin, 2), shrink(conjugate(mirror), 2));
+        [even, rotate(odd, self.turn(index + self.quarter, inverse))]
+    }
+
+    /// Writes the bins of `samples`, which zeros make up to the length. There is one bin more than
+    /// half the length, or the result is `None`.
+    pub fn forward(&self, samples: &[T], bins: &mut [Complex<T>]) -> Option<()> {
+        let (half, zero) = (2 * self.quarter, T::zeroed());
+        let bins = bins.get_mut(..=half)?;
+        let sample = |index: usize| samples.get(index).copied().unwrap_or(zero);
+        for pair in 0..half {
+            bins[self.place(pair)] = [sample(2 * pair), sample(2 * pair + 1)];
+        }
+        self.passes(&mut bins[..half], false);
+
+        let [even, odd] = shrink(bins[0], 2);
+        (bins[0], bins[half]) = ([even.plus(odd), zero], [even.minus(odd), zero]);
+        for index in 1..=self.quarter {
+            let [even, odd] = self.unfold(index, bins[index], bins[half - index], false);
+            let ([re, mirror_re], [im, mirror_im]) =
+                (even[0].halves(odd[0]), odd[1].halves(even[1]));
+            bins[index] = [re, im];
+            bins[half - index] = [mirror_re, mirror_im];
+        }
+        Some(())
+    }
+
+    /// Writes the samples that have these bins, or gives `None` if either slice is too short.
+    pub fn inverse(&self, bins: &[Complex<T>], samples: &mut [T]) -> Option<()> {
+        let half = 2 * self.quarter;
+        let (bins, pairs) = (bins.get(..=half)?, samples.as_chunks_mut().0.get_mut(..half)?);
+        let (first, last) = (bins[0][0], bins[half][0]);
+        pairs[0] = shrink([first.plus(last), first.minus(last)], 2);
+        for index in 1..=self.quarter {
+            let [even, odd] = self.unfold(index, bins[index], bins[half - index], true);
+            let [pair, mirror] = sum_and_difference(even, odd);
+            pairs[self.place(index)] = pair;
+            pairs[self.place(half - index)] = conjugate(mirror);
+        }
+        self.passes(pairs, true);
+        pairs.as_flattened_mut().iter_mut().for_each(|sample| *sample = sample.normalise(2 * half));
+        Some(())
+    }
+}
+
+/// The four-point transform of the pairs that are `span` apart, after `turns` rotate the last three.
+#[inline(always)]
+fn butterfly<T: Sample>(
+    pairs: &mut [Complex<T>],
+    span: usize,
+    turns: [Complex<T>; 3],
+    inverse: bool,
+) {
+    let turned = |n: usize| rotate(shrink(pairs[n * span], 4), turns[n - 1]);
+    let [even_sum, even_difference] = sum_and_difference(shrink(pairs[0], 4), turned(2));
+    let [odd_sum, [re, im]] = sum_and_difference(turned(1), turned(3));
+    let quarter_turned = if inverse { [im.negated(), re] } else { [im, re.negated()] };
+    [pairs[0], pairs[2 * span]] = sum_and_difference(even_sum, odd_sum);
+    [pairs[span], pairs[3 * span]] = sum_and_difference(even_difference, quarter_turned);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::{f64::consts::TAU, vec, vec::Vec};
+
+    #[test]
+    fn floats_follow_the_definition_and_come_back() {
+        for len in [4, 8, 16, 32, 128, 256] {
+            let mut cosines = vec![0f32; len / 4 + 1];
+            fill_cosines(&mut cosines);
+            let fft = Fft::new(&cosines).unwrap();
+            let samples: Vec<f32> =
+                (0..len).map(|i| (i * i * 7 % 23) as f32 / 11.0 - 1.0).collect();
+            let (mut bins, mut back) = (vec![[0.0; 2]; len / 2 + 1], vec![0.0; len]);
+            fft.forward(&samples, &mut bins).unwrap();
+            for (k, bin) in bins.iter().enumerate() {
+                for (got, wave) in bin.iter().zip([f64::cos, f64::sin]) {
+                    let term = |i| f64::from(samples[i]) * wave(-TAU * (i * k) as f64 / len as f64);
+                    let want: f64 = (0..len).map(term).sum();
+                    assert!((f64::from(*got) - want).abs() < 1e-4, "bin {k} of {len}");
+                }
+            }
+            fft.inverse(&bins, &mut back).unwrap();
+            assert!(back.iter().zip(&samples).all(|(got, want)| (got - want).abs() < 1e-5));
+        }
+    }
+}
