@@ -1,6 +1,6 @@
 """Recipes for random models, a module for each family. Importing a module registers its own."""
 
-from . import elementwise, indexing, movement, networks, nn, recurrent, reductions
+from . import elementwise, indexing, movement, networks, nn, recurrent, reductions, signal
 from .table import RECIPES, Recipe
 
 __all__ = [
@@ -13,4 +13,5 @@ __all__ = [
     "nn",
     "recurrent",
     "reductions",
+    "signal",
 ]
