@@ -11,6 +11,7 @@ mod parallel;
 mod paths;
 mod process;
 mod setup;
+mod speech;
 mod tensor;
 mod twins;
 mod watchdog;
@@ -32,6 +33,8 @@ enum Task {
     Guards(guards::Args),
     /// Check the stored cases, and random models, against TFLM and LiteRT
     Oracle(oracle::Args),
+    /// Turn the sample recordings into keywords on an emulated board
+    Speech(speech::Args),
     /// Be the host's worker for `conform`
     #[command(hide = true)]
     Serve,
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         Task::Twins(args) => twins::run(&args),
         Task::Guards(args) => guards::run(&args),
         Task::Oracle(args) => oracle::run(&args),
+        Task::Speech(args) => speech::run(&args),
         Task::Serve => jobs::host::serve(),
     };
     match result {
