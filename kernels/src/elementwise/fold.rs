@@ -113,7 +113,8 @@ impl<T: Integer> Fold<T> for QuantizedSum {
 
     #[inline]
     fn finish(&self, sum: i32) -> T {
-        T::saturate(self.output.apply(sum))
+        // A mean's mantissa is not normalised.
+        T::saturate(self.output.store(self.output.multiplier.apply(sum)))
     }
 }
 

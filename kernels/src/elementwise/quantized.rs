@@ -2,6 +2,7 @@
 
 use super::Relation;
 use crate::fixed::{Clamp, Multiplier, doubling_high_mul, rounding_shift_right};
+use crate::int8::Rescale;
 use crate::unary::series::twice_reciprocal;
 use bytemuck::{Pod, Zeroable};
 
@@ -18,16 +19,18 @@ pub struct Requantize {
 }
 
 impl Requantize {
-    /// The stored value for `x`.
+    /// The stored value for `x`. The multiplier must be normalised, and not negative.
     #[inline]
     pub fn apply(&self, x: i32) -> i32 {
-        self.store(self.multiplier.apply(x))
+        self.store(Rescale::new(self.multiplier).apply(x))
     }
 
     /// The stored value for an `x` that is already in the output's scale.
     #[inline]
     pub fn store(&self, x: i32) -> i32 {
-        self.clamp.apply(x.saturating_add(self.zero_point))
+        // Clamping comes first, so that adding the zero point cannot overflow.
+        let [min, max] = [self.clamp.min, self.clamp.max].map(|x| x.wrapping_sub(self.zero_point));
+        Clamp { min, max }.apply(x).wrapping_add(self.zero_point)
     }
 }
 
@@ -47,9 +50,8 @@ impl CommonScale {
     #[inline]
     fn apply(&self, left: i32, right: i32) -> (i32, i32) {
         let scaled = |x: i32, side: usize| {
-            let Multiplier { mantissa, shift } = self.multipliers[side];
             let wide = x.wrapping_sub(self.zero_points[side]).wrapping_shl(self.headroom);
-            rounding_shift_right(doubling_high_mul(wide, mantissa), shift.unsigned_abs() % 32)
+            Rescale::new(self.multipliers[side]).apply(wide)
         };
         (scaled(left, 0), scaled(right, 1))
     }
@@ -165,7 +167,7 @@ impl Prelu {
     pub fn apply(&self, x: i32, slope: i32) -> i32 {
         match x.wrapping_sub(self.below.zero_points[0]) {
             ..0 => self.below.multiply(x, slope),
-            centred => self.below.output.store(self.above.apply(centred)),
+            centred => self.below.output.store(Rescale::new(self.above).apply(centred)),
         }
     }
 }

@@ -96,7 +96,7 @@ def arithmetic(g: Graph, name: str, dtype: str) -> Tensor:
 @recipe("SQUARED_DIFFERENCE", "float32 int32 int8 int16")
 @recipe("POW", "float32 int32")
 @recipe("LOGICAL_AND LOGICAL_OR", "bool", exact=True)
-@recipe("BITWISE_XOR RIGHT_SHIFT", "int32", exact=True)
+@recipe("BITWISE_XOR RIGHT_SHIFT", "int32 uint32 uint16", exact=True)
 def binary(g: Graph, name: str, dtype: str) -> Tensor:
     left, right = {
         "FLOOR_DIV": (None, nonzero(g, dtype)),

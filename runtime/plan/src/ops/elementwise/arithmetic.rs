@@ -7,8 +7,7 @@ use goldcrest_kernels::fixed::FloatClamp;
 use half::{bf16, f16};
 
 operators! {
-    ADD_F32: ADD(Input(0): F32)
-        => lower_activated, [kernel!(add<f32>), kernel!(activate<f32>)], Tflm;
+    ADD_F32: ADD(Input(0): F32) => lower_activated, [FINITE_ADD, kernel!(activate<f32>)], Tflm;
     ADD_I32: ADD(Input(0): I32)
         => lower_activated, [kernel!(add<i32>), kernel!(activate<i32>)], Tflm;
     ADD_I64: ADD(Input(0): I64)
@@ -17,8 +16,7 @@ operators! {
         => lower_activated, [kernel!(add<f16>), kernel!(activate<f16>)], LiteRt;
     ADD_BF16: ADD(Input(0): Bf16)
         => lower_activated, [kernel!(add<bf16>), kernel!(activate<bf16>)], Mathematics;
-    SUB_F32: SUB(Input(0): F32)
-        => lower_activated, [kernel!(sub<f32>), kernel!(activate<f32>)], Tflm;
+    SUB_F32: SUB(Input(0): F32) => lower_activated, [FINITE_SUB, kernel!(activate<f32>)], Tflm;
     SUB_I32: SUB(Input(0): I32)
         => lower_activated, [kernel!(sub<i32>), kernel!(activate<i32>)], Tflm;
     SUB_I64: SUB(Input(0): I64)
@@ -27,8 +25,7 @@ operators! {
         => lower_activated, [kernel!(sub<f16>), kernel!(activate<f16>)], LiteRt;
     SUB_BF16: SUB(Input(0): Bf16)
         => lower_activated, [kernel!(sub<bf16>), kernel!(activate<bf16>)], Mathematics;
-    MUL_F32: MUL(Input(0): F32)
-        => lower_activated, [kernel!(mul<f32>), kernel!(activate<f32>)], Tflm;
+    MUL_F32: MUL(Input(0): F32) => lower_activated, [FINITE_MUL, kernel!(activate<f32>)], Tflm;
     MUL_I32: MUL(Input(0): I32)
         => lower_activated, [kernel!(mul<i32>), kernel!(activate<i32>)], Tflm;
     MUL_I64: MUL(Input(0): I64)
@@ -39,8 +36,7 @@ operators! {
         => lower_activated, [kernel!(mul<f16>), kernel!(activate<f16>)], LiteRt;
     MUL_BF16: MUL(Input(0): Bf16)
         => lower_activated, [kernel!(mul<bf16>), kernel!(activate<bf16>)], Mathematics;
-    DIV_F32: DIV(Input(0): F32)
-        => lower_activated, [kernel!(div<f32>), kernel!(activate<f32>)], Tflm;
+    DIV_F32: DIV(Input(0): F32) => lower_activated, [FINITE_DIV, kernel!(activate<f32>)], Tflm;
     DIV_I32: DIV(Input(0): I32)
         => lower_activated, [kernel!(div<i32>), kernel!(activate<i32>)], Tflm;
     DIV_I64: DIV(Input(0): I64)
@@ -133,6 +129,21 @@ fn activate<T: Number>(io: &mut Io) -> Result<Flow, Fault> {
     io.output::<T>(0)?.iter_mut().for_each(|x| *x = max.smaller(min.larger(*x)));
     Ok(Flow::Next)
 }
+
+/// Both peers clamp these four to the finite floats even with no activation, so `1 / 0` is `f32::MAX`.
+#[inline]
+fn finite(x: f32) -> f32 {
+    f32::from_bits(x.to_bits() - u32::from(x.to_bits() << 1 == f32::INFINITY.to_bits() << 1))
+}
+
+const FINITE_ADD: Kernel =
+    Kernel::new("finite_add_f32", |io| combine(io, |a: f32, b: f32| finite(a + b)));
+const FINITE_SUB: Kernel =
+    Kernel::new("finite_sub_f32", |io| combine(io, |a: f32, b: f32| finite(a - b)));
+const FINITE_MUL: Kernel =
+    Kernel::new("finite_mul_f32", |io| combine(io, |a: f32, b: f32| finite(a * b)));
+const FINITE_DIV: Kernel =
+    Kernel::new("finite_div_f32", |io| combine(io, |a: f32, b: f32| finite(a / b)));
 
 pub(super) fn add<T: Number>(io: &mut Io) -> Result<Flow, Fault> {
     combine(io, T::plus)

@@ -97,11 +97,9 @@ fn lower_scaled(cx: &mut Lowering, op: &Node) -> Result<()> {
     } else {
         [Affine { scale: 1.0, zero_point: 0 }; 2]
     };
-    // The peers compare real values in steps of 1/256. They cannot with scales from one up, and
-    // neither has a sound int16 equality, so those are compared in steps far finer than the inputs'.
-    let is_equality = matches!(relation, Relation::EQUAL | Relation::NOT_EQUAL);
-    let has_peer =
-        affines.iter().all(|input| input.scale < 1.0) && !(is_equality && left.dtype == DType::I16);
+    // The peers compare 8-bit tensors' real values in steps of 1/256. That is too coarse for int16,
+    // and they refuse scales from one up, so those take steps far finer than the inputs' own.
+    let has_peer = left.dtype != DType::I16 && affines.iter().all(|input| input.scale < 1.0);
     let mut inputs = common_scale(affines, headroom(left.dtype));
     if has_peer {
         let multipliers = affines.map(|input| multiplier_of(input.scale));

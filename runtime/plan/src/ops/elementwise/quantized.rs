@@ -1,7 +1,4 @@
 //! Two-input arithmetic on quantised tensors.
-//!
-//! The reference kernels work some factors out in `f32` and others in `f64`. That can change the last
-//! bit of a multiplier, so each is followed.
 
 use super::arithmetic::fused_activation;
 use super::broadcast::{Binary, broadcast_shape, combine, try_combine};
@@ -13,13 +10,12 @@ use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::unary::Integer;
 
 operators! {
-    /// For any shapes that broadcast.
-    ADD_BROADCAST_I8: ADD(Input(0): I8) => lower_add, [kernel!(quantized_add<i8>)], Tflm;
-    ADD_I16: ADD(Input(0): I16) => lower_add, [kernel!(quantized_add<i16>)], Tflm;
-    ADD_U8: ADD(Input(0): U8) => lower_add, [kernel!(quantized_add<u8>)], LiteRt;
-    SUB_I8: SUB(Input(0): I8) => lower_sub, [kernel!(quantized_sub<i8>)], Tflm;
-    SUB_I16: SUB(Input(0): I16) => lower_sub, [kernel!(quantized_sub<i16>)], Tflm;
-    SUB_U8: SUB(Input(0): U8) => lower_add, [kernel!(quantized_sub<u8>)], LiteRt;
+    ADD_I8: ADD(Input(0): I8) => lower_additive, [kernel!(quantized_add<i8>)], Tflm;
+    ADD_I16: ADD(Input(0): I16) => lower_additive, [kernel!(quantized_add<i16>)], Tflm;
+    ADD_U8: ADD(Input(0): U8) => lower_additive, [kernel!(quantized_add<u8>)], LiteRt;
+    SUB_I8: SUB(Input(0): I8) => lower_additive, [kernel!(quantized_sub<i8>)], Tflm;
+    SUB_I16: SUB(Input(0): I16) => lower_additive, [kernel!(quantized_sub<i16>)], Tflm;
+    SUB_U8: SUB(Input(0): U8) => lower_additive, [kernel!(quantized_sub<u8>)], LiteRt;
     MUL_I8: MUL(Input(0): I8) => lower_mul, [kernel!(quantized_mul<i8>)], Tflm;
     MUL_I16: MUL(Input(0): I16) => lower_mul, [kernel!(quantized_mul<i16>)], Tflm;
     MUL_U8: MUL(Input(0): U8) => lower_mul, [kernel!(quantized_mul<u8>)], LiteRt;
@@ -80,24 +76,12 @@ impl Binary<'_> {
     }
 }
 
-fn lower_add(cx: &mut Lowering, op: &Node) -> Result<()> {
+fn lower_additive(cx: &mut Lowering, op: &Node) -> Result<()> {
     let tensors = Binary::new(cx, op, None)?;
     let [left, right, output] = tensors.affines()?;
     let inputs = common_scale([left, right], headroom(tensors.left.dtype));
     let step = 2.0 / (1 << inputs.headroom) as f32;
     let multiplier = Multiplier::from_scales(left.scale.max(right.scale), step, output.scale);
-    tensors.emit(cx, op, &Additive { inputs, output: requantize(op, &tensors.output, multiplier)? })
-}
-
-/// As [`lower_add`], in `f32`.
-fn lower_sub(cx: &mut Lowering, op: &Node) -> Result<()> {
-    let tensors = Binary::new(cx, op, None)?;
-    let [left, right, output] = tensors.affines()?;
-    let (common, headroom) = (2.0 * left.scale.max(right.scale), headroom(tensors.left.dtype));
-    let multipliers = [left, right].map(|input| multiplier_of(input.scale / common));
-    let inputs =
-        CommonScale { zero_points: [left.zero_point, right.zero_point], multipliers, headroom };
-    let multiplier = multiplier_of(common / ((1 << headroom) as f32 * output.scale));
     tensors.emit(cx, op, &Additive { inputs, output: requantize(op, &tensors.output, multiplier)? })
 }
 
