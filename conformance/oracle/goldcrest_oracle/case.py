@@ -47,7 +47,12 @@ class Case:
         for stem, arrays in (("input", self.inputs), ("output", self.outputs)):
             for index, array in enumerate(arrays):
                 np.save(folder / f"{stem}_{index}.npy", np.ascontiguousarray(array))
-        notes = {"oracle": self.oracle, "atol": self.atol, "rtol": self.rtol, "covers": self.covers}
+        notes = {
+            "oracle": self.oracle,
+            "atol": self.atol,
+            "rtol": self.rtol,
+            "covers": self.covers,
+        }
         (folder / "case.json").write_text(json.dumps(notes) + "\n")
 
     def first_difference(self, outputs: list[Array]) -> str | None:
@@ -61,7 +66,9 @@ class Case:
             passes = got == want
             if self.atol or self.rtol or want.dtype.kind == "f":
                 wide = got.astype(np.float64), want.astype(np.float64)
-                passes |= np.isclose(*wide, rtol=self.rtol, atol=self.atol, equal_nan=True)
+                passes |= np.isclose(
+                    *wide, rtol=self.rtol, atol=self.atol, equal_nan=True
+                )
             if not passes.all():
                 at = int(passes.argmin())
                 return f"output {index}, element {at}: {got[at]}, expected {want[at]}"

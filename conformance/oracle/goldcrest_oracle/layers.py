@@ -13,7 +13,9 @@ from .tensor import Quant, Tensor, limits
 
 
 def fused(activation: str) -> dict[str, int]:
-    return {"fusedActivationFunction": getattr(tflite.ActivationFunctionType, activation)}
+    return {
+        "fusedActivationFunction": getattr(tflite.ActivationFunctionType, activation)
+    }
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,17 @@ class Window:
             for size, gap in zip(self.size, self.dilation, strict=True)
         ]
         return tuple(
-            (e - span) // step + 1 for e, span, step in zip(extent, spans, self.stride, strict=True)
+            (e - span) // step + 1
+            for e, span, step in zip(extent, spans, self.stride, strict=True)
         )
 
     def fields(self) -> dict[str, int]:
         padding = getattr(tflite.Padding, self.padding)
-        return {"padding": padding, "strideH": self.stride[-2], "strideW": self.stride[-1]}
+        return {
+            "padding": padding,
+            "strideH": self.stride[-2],
+            "strideW": self.stride[-1],
+        }
 
     def dilated_fields(self) -> dict[str, int]:
         return self.fields() | {
@@ -56,13 +63,22 @@ class Storage:
 
 
 USUAL = Storage()
-USUAL_WEIGHTS = {"float32": "float32", "int8": "int8", "int16": "int8", "uint8": "uint8"}
+USUAL_WEIGHTS = {
+    "float32": "float32",
+    "int8": "int8",
+    "int16": "int8",
+    "uint8": "uint8",
+}
 USUAL_BIAS = {"float32": "float32", "int8": "int32", "int16": "int64", "uint8": "int32"}
 
 
-def weights(g: Graph, dtype: str, shape: Shape, fan_in: int, axis: int | None = None) -> Tensor:
+def weights(
+    g: Graph, dtype: str, shape: Shape, fan_in: int, axis: int | None = None
+) -> Tensor:
     """Random weights that keep a sum of `fan_in` products near unit size."""
-    return store(g, g.dice.rng.uniform(-1, 1, shape) * math.sqrt(2 / fan_in), dtype, axis)
+    return store(
+        g, g.dice.rng.uniform(-1, 1, shape) * math.sqrt(2 / fan_in), dtype, axis
+    )
 
 
 def store(g: Graph, real: Array, dtype: str, axis: int | None = None) -> Tensor:
@@ -72,20 +88,35 @@ def store(g: Graph, real: Array, dtype: str, axis: int | None = None) -> Tensor:
     others = tuple(other for other in range(real.ndim) if other != axis)
     peak = np.maximum(np.abs(real).max(others), 1e-2)
     if dtype == "uint8":
-        return g.constant(real, dtype, Quant.of(peak.max() / 110, g.dice.between(115, 140)))
+        return g.constant(
+            real, dtype, Quant.of(peak.max() / 110, g.dice.between(115, 140))
+        )
     return g.constant(real, dtype, Quant.of(peak / limits(dtype)[1], axis=axis or 0))
 
 
 def bias(g: Graph, x: Tensor, kernel: Tensor, channels: int, dtype: str = "") -> Tensor:
-    quant = Quant.of(x.scale * kernel.quant.scales) if x.quant and kernel.quant else None
-    return g.constant(g.dice.rng.normal(0, 0.4, channels), dtype or USUAL_BIAS[x.dtype], quant)
+    quant = (
+        Quant.of(x.scale * kernel.quant.scales) if x.quant and kernel.quant else None
+    )
+    return g.constant(
+        g.dice.rng.normal(0, 0.4, channels), dtype or USUAL_BIAS[x.dtype], quant
+    )
 
 
-def parameters(g: Graph, x: Tensor, shape: Shape, axis: int, storage: Storage) -> list[Tensor]:
+def parameters(
+    g: Graph, x: Tensor, shape: Shape, axis: int, storage: Storage
+) -> list[Tensor]:
     """Weights whose `axis` counts output channels, and the bias if there is one."""
-    dtype, fan_in = storage.weights or USUAL_WEIGHTS[x.dtype], math.prod(shape) // shape[axis]
+    dtype, fan_in = (
+        storage.weights or USUAL_WEIGHTS[x.dtype],
+        math.prod(shape) // shape[axis],
+    )
     kernel = weights(g, dtype, shape, fan_in, axis if storage.per_channel else None)
-    return [kernel, bias(g, x, kernel, shape[axis], storage.bias)] if storage.has_bias else [kernel]
+    return (
+        [kernel, bias(g, x, kernel, shape[axis], storage.bias)]
+        if storage.has_bias
+        else [kernel]
+    )
 
 
 def bias_type(x: Tensor, storage: Storage) -> dict[str, int]:
@@ -94,7 +125,9 @@ def bias_type(x: Tensor, storage: Storage) -> dict[str, int]:
 
 
 def slid(g: Graph, x: Tensor, window: Window, channels: int) -> Tensor:
-    return g.activation(x.dtype, (x.shape[0], *window.positions(x.shape[1:-1]), channels))
+    return g.activation(
+        x.dtype, (x.shape[0], *window.positions(x.shape[1:-1]), channels)
+    )
 
 
 def conv(
@@ -107,9 +140,14 @@ def conv(
     groups: int = 1,
     storage: Storage = USUAL,
 ) -> Tensor:
-    constants = parameters(g, x, (channels, *window.size, x.shape[3] // groups), 0, storage)
+    constants = parameters(
+        g, x, (channels, *window.size, x.shape[3] // groups), 0, storage
+    )
     table = options(
-        "Conv2D", **window.dilated_fields(), **fused(activation), **bias_type(x, storage)
+        "Conv2D",
+        **window.dilated_fields(),
+        **fused(activation),
+        **bias_type(x, storage),
     )
     return g.apply("CONV_2D", [x, *constants], slid(g, x, window, channels), table)
 
@@ -131,7 +169,9 @@ def depthwise(
         **window.dilated_fields(),
         **fused(activation),
     )
-    return g.apply("DEPTHWISE_CONV_2D", [x, *constants], slid(g, x, window, channels), table)
+    return g.apply(
+        "DEPTHWISE_CONV_2D", [x, *constants], slid(g, x, window, channels), table
+    )
 
 
 def dense(
@@ -153,16 +193,27 @@ def dense(
         **fused(activation),
         **bias_type(x, storage),
     )
-    return g.apply("FULLY_CONNECTED", [x, *constants], g.activation(x.dtype, (*rows, units)), table)
+    return g.apply(
+        "FULLY_CONNECTED", [x, *constants], g.activation(x.dtype, (*rows, units)), table
+    )
 
 
-def pool(g: Graph, name: str, x: Tensor, window: Window, activation: str = "NONE") -> Tensor:
+def pool(
+    g: Graph, name: str, x: Tensor, window: Window, activation: str = "NONE"
+) -> Tensor:
     height, width = window.size
     table = options(
-        "Pool2D", filterHeight=height, filterWidth=width, **window.fields(), **fused(activation)
+        "Pool2D",
+        filterHeight=height,
+        filterWidth=width,
+        **window.fields(),
+        **fused(activation),
     )
     return g.apply(
-        name, [x], g.like(x, (x.shape[0], *window.positions(x.shape[1:3]), x.shape[3])), table
+        name,
+        [x],
+        g.like(x, (x.shape[0], *window.positions(x.shape[1:3]), x.shape[3])),
+        table,
     )
 
 
@@ -173,28 +224,44 @@ def arithmetic(
     table = options(name.title(), **fused(activation))
     if name in ("ADD", "SUB"):
         table.potScaleInt16 = False
-    output = g.activation(left.dtype, np.broadcast_shapes(left.shape, right.shape), reach=4)
+    output = g.activation(
+        left.dtype, np.broadcast_shapes(left.shape, right.shape), reach=4
+    )
     return g.apply(name, [left, right], output, table)
 
 
 def pad(g: Graph, x: Tensor, margins: list[tuple[int, int]]) -> Tensor:
-    return g.apply("PAD", [x, g.constant(margins)], g.like(x, np.pad(x.blank(), margins).shape))
+    return g.apply(
+        "PAD", [x, g.constant(margins)], g.like(x, np.pad(x.blank(), margins).shape)
+    )
 
 
 def reshape(g: Graph, x: Tensor, shape: Shape) -> Tensor:
-    return g.apply("RESHAPE", [x, g.constant(shape)], g.like(x, x.blank().reshape(shape).shape))
+    return g.apply(
+        "RESHAPE", [x, g.constant(shape)], g.like(x, x.blank().reshape(shape).shape)
+    )
 
 
 def last_frame(g: Graph, x: Tensor) -> Tensor:
     """`x[:, -1, :]`, as the converter writes it."""
-    bounds = [g.constant(bound) for bound in ((0, -1, 0), (0, 0, x.shape[2]), (1, 1, 1))]
+    bounds = [
+        g.constant(bound) for bound in ((0, -1, 0), (0, 0, x.shape[2]), (1, 1, 1))
+    ]
     table = options("StridedSlice", beginMask=5, endMask=5, shrinkAxisMask=2)
     return g.apply("STRIDED_SLICE", [x, *bounds], g.like(x, x.shape[::2]), table)
 
 
 # The output quantisation that the specification fixes for each bounded function.
-UNIT_RANGE = {"int8": Quant.of(2**-8, -128), "uint8": Quant.of(2**-8), "int16": Quant.of(2**-15)}
-SIGNED_RANGE = {"int8": Quant.of(2**-7), "uint8": Quant.of(2**-7, 128), "int16": Quant.of(2**-15)}
+UNIT_RANGE = {
+    "int8": Quant.of(2**-8, -128),
+    "uint8": Quant.of(2**-8),
+    "int16": Quant.of(2**-15),
+}
+SIGNED_RANGE = {
+    "int8": Quant.of(2**-7),
+    "uint8": Quant.of(2**-7, 128),
+    "int16": Quant.of(2**-15),
+}
 FIXED_RANGES = {
     "LOGISTIC": UNIT_RANGE,
     "SOFTMAX": UNIT_RANGE,
@@ -213,4 +280,6 @@ def bounded(g: Graph, name: str, x: Tensor, beta: float = 1.0) -> Tensor:
         if name == "L2_NORMALIZATION"
         else None
     )
-    return g.apply(name, [x], g.tensor(x.dtype, x.shape, FIXED_RANGES[name].get(x.dtype)), table)
+    return g.apply(
+        name, [x], g.tensor(x.dtype, x.shape, FIXED_RANGES[name].get(x.dtype)), table
+    )

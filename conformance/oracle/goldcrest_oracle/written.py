@@ -16,7 +16,7 @@ from .graph import Graph, options
 from .judge import judge
 from .layers import Window
 from .peers import tflm
-from .recipes import RECIPES
+from .recipes import RECIPES, Recipe
 from .recipes.elementwise import fake_quant_per_channel
 from .recipes.movement import broadcast_along
 from .recipes.networks import composite
@@ -33,6 +33,11 @@ RANK_6 = {
     "REVERSE_V2 SPLIT UNPACK DYNAMIC_UPDATE_SLICE",
 }
 
+STABLEHLO = {
+    "float16": "SUBTRACT DIVIDE CLAMP COMPARE",
+    "int32": "DIVIDE REMAINDER POWER OR SELECT",
+}
+
 
 def as_float(g: Graph) -> bytes:
     """The model with every tensor dequantised, and no fused activation."""
@@ -47,7 +52,9 @@ def as_float(g: Graph) -> bytes:
             real = tensor.decode(buffer.data.view(tensor.dtype).reshape(tensor.shape))
             buffer.data = real.astype(np.float32).ravel().view(np.uint8)
         stored.type, stored.quantization = tflite.TensorType.FLOAT32, None
-    graph.operators[0].builtinOptions.fusedActivationFunction = tflite.ActivationFunctionType.NONE
+    graph.operators[
+        0
+    ].builtinOptions.fusedActivationFunction = tflite.ActivationFunctionType.NONE
     return pack(model)
 
 
@@ -96,11 +103,17 @@ def gelu_composite(g: Graph) -> Tensor:
     v = inner.feed(inner.like(x))
     cube = layers.arithmetic(inner, "MUL", layers.arithmetic(inner, "MUL", v, v), v)
     series = layers.arithmetic(inner, "ADD", v, scaled(inner, "MUL", cube, 0.044715))
-    gate = layers.bounded(inner, "TANH", scaled(inner, "MUL", series, math.sqrt(2 / math.pi)))
-    inner.finish(
-        layers.arithmetic(inner, "MUL", scaled(inner, "MUL", v, 0.5), scaled(inner, "ADD", gate, 1))
+    gate = layers.bounded(
+        inner, "TANH", scaled(inner, "MUL", series, math.sqrt(2 / math.pi))
     )
-    return composite(g, "aten.gelu.default", [x], g.like(x), inner.index, approximate="tanh")
+    inner.finish(
+        layers.arithmetic(
+            inner, "MUL", scaled(inner, "MUL", v, 0.5), scaled(inner, "ADD", gate, 1)
+        )
+    )
+    return composite(
+        g, "aten.gelu.default", [x], g.like(x), inner.index, approximate="tanh"
+    )
 
 
 def rms_norm_composite(g: Graph) -> Tensor:
@@ -108,9 +121,15 @@ def rms_norm_composite(g: Graph) -> Tensor:
     x, inner = g.input("float32", (3, 10)), g.subgraph()
     v, gain = inner.feed(inner.like(x)), inner.input("float32", (10,))
     squares = [layers.arithmetic(inner, "MUL", v, v), inner.constant([1])]
-    mean = inner.apply("MEAN", squares, inner.like(v, (3, 1)), options("Reducer", keepDims=True))
+    mean = inner.apply(
+        "MEAN", squares, inner.like(v, (3, 1)), options("Reducer", keepDims=True)
+    )
     factor = inner.apply("RSQRT", [scaled(inner, "ADD", mean, 1e-6)], inner.like(mean))
-    inner.finish(layers.arithmetic(inner, "MUL", layers.arithmetic(inner, "MUL", v, factor), gain))
+    inner.finish(
+        layers.arithmetic(
+            inner, "MUL", layers.arithmetic(inner, "MUL", v, factor), gain
+        )
+    )
     for _ in range(2):
         inputs = [x, layers.weights(g, "float32", (10,), 1)]
         x = composite(g, "odml.rms_norm", inputs, g.like(x), inner.index, epsilon=1e-6)
@@ -123,7 +142,9 @@ def call_twice(g: Graph) -> Tensor:
     p, q = inner.feed(inner.like(a)), inner.feed(inner.like(b))
     inner.finish(layers.arithmetic(inner, "SUB", layers.bounded(inner, "TANH", p), q))
     first = g.apply("CALL", [a, b], g.like(a), options("Call", subgraph=inner.index))
-    second = g.apply("CALL", [b, first], g.like(a), options("Call", subgraph=inner.index))
+    second = g.apply(
+        "CALL", [b, first], g.like(a), options("Call", subgraph=inner.index)
+    )
 
     def inlined(a: Array, b: Array) -> Array:
         return np.asarray((np.tanh(a) - b) * (np.tanh(b) - (np.tanh(a) - b)))
@@ -133,10 +154,18 @@ def call_twice(g: Graph) -> Tensor:
 
 
 def broadcast(
-    dtype: str, source: tuple[int, ...], axes: list[int], shape: tuple[int, ...], g: Graph
+    dtype: str,
+    source: tuple[int, ...],
+    axes: list[int],
+    shape: tuple[int, ...],
+    g: Graph,
 ) -> Tensor:
     g.judging.exact = True
     return broadcast_along(g, g.input(dtype, source), axes, shape)
+
+
+def follow(recipe: Recipe, g: Graph) -> Result:
+    return recipe.build(g, recipe.operator, recipe.dtype)
 
 
 def builds() -> Iterator[tuple[str, Build]]:
@@ -147,26 +176,52 @@ def builds() -> Iterator[tuple[str, Build]]:
         "fake_quant_per_channel/activations_uint8",
         lambda g: fake_quant_per_channel(g, "", "uint8"),
     )
-    yield "fake_quant_per_channel/activations_int8", lambda g: fake_quant_per_channel(g, "", "int8")
+    yield (
+        "fake_quant_per_channel/activations_int8",
+        lambda g: fake_quant_per_channel(g, "", "int8"),
+    )
     yield "fake_quant_per_channel/weights", fake_quant_weights
     yield "broadcast_in_dim/scalar", partial(broadcast, "float32", (), [], (3, 4))
-    yield "broadcast_in_dim/middle_axis", partial(broadcast, "float32", (3,), [1], (2, 3, 4))
-    yield "broadcast_in_dim/stretched_axis", partial(broadcast, "int32", (2, 1), [0, 2], (2, 3, 5))
-    yield "broadcast_in_dim/transposed", partial(broadcast, "float32", (4, 2), [2, 0], (2, 3, 4))
+    yield (
+        "broadcast_in_dim/middle_axis",
+        partial(broadcast, "float32", (3,), [1], (2, 3, 4)),
+    )
+    yield (
+        "broadcast_in_dim/stretched_axis",
+        partial(broadcast, "int32", (2, 1), [0, 2], (2, 3, 5)),
+    )
+    yield (
+        "broadcast_in_dim/transposed",
+        partial(broadcast, "float32", (4, 2), [2, 0], (2, 3, 4)),
+    )
     yield "composite/gelu", gelu_composite
     yield "composite/rms_norm_twice", rms_norm_composite
     yield "call/twice", call_twice
+    for recipe in RECIPES:
+        family, _, operator = recipe.operator.partition("_")
+        if (
+            family == "STABLEHLO"
+            and operator in STABLEHLO.get(recipe.dtype, "").split()
+        ):
+            yield (
+                f"stablehlo/{operator.lower()}_{recipe.dtype}",
+                partial(follow, recipe),
+            )
 
 
 def rank_6(operator: str, dtype: str) -> Graph:
     """The first of a recipe's random graphs that really uses six axes."""
     recipe = next(
-        recipe for recipe in RECIPES if (recipe.operator, recipe.dtype) == (operator, dtype)
+        recipe
+        for recipe in RECIPES
+        if (recipe.operator, recipe.dtype) == (operator, dtype)
     )
     for seed in range(1000):
         g = Graph(Dice(zlib.crc32(recipe.name.encode()), seed))
         g.finish(recipe.build(g, operator, dtype))
-        six_axes = any(x.rank == 6 and x.shape.count(1) <= 1 for x in g.inputs + g.outputs)
+        six_axes = any(
+            x.rank == 6 and x.shape.count(1) <= 1 for x in g.inputs + g.outputs
+        )
         if six_axes and 6 <= math.prod(g.outputs[0].shape) <= 600:
             return g
     raise ValueError(f"{recipe.name} makes no graph of rank 6")

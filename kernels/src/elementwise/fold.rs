@@ -5,7 +5,6 @@ use super::quantized::Requantize;
 use crate::fixed::Multiplier;
 use crate::unary::Integer;
 use bytemuck::{Pod, Zeroable};
-use core::cmp::Ordering;
 
 /// Turns elements of type `T`, met one at a time, into an `O`.
 pub trait Fold<T, O = T>: Pod {
@@ -181,7 +180,7 @@ impl<T: Integer> Fold<T> for QuantizedProduct {
     }
 }
 
-/// The position of the first extreme element, passing over NaN.
+/// The position of the first extreme element. As in TFLM, NaN neither beats nor is beaten.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Position(i32);
@@ -204,8 +203,8 @@ impl<T: Number, O: From<i32>> Fold<T, O> for Position {
 
     #[inline]
     fn step(&self, (best, at, next): Self::State, x: T) -> Self::State {
-        let order = if self.0 > 0 { Ordering::Greater } else { Ordering::Less };
-        let (best, at) = if next == 0 || x.precedes(best, order) { (x, next) } else { (best, at) };
+        let is_better = if self.0 > 0 { x > best } else { x < best };
+        let (best, at) = if next == 0 || is_better { (x, next) } else { (best, at) };
         (best, at, next.wrapping_add(1))
     }
 
@@ -242,8 +241,8 @@ mod tests {
     }
 
     #[test]
-    fn a_position_is_the_first_of_equals_and_never_of_nan() {
-        let elements = [f32::NAN, 1.0, 5.0, f32::NAN, 5.0, 1.0];
+    fn a_position_is_the_first_of_equals() {
+        let elements = [2.0, 1.0, 5.0, f32::NAN, 5.0, 1.0];
         assert_eq!(run::<_, i32>(Position::OF_LARGEST, &elements), 2);
         assert_eq!(run::<_, i64>(Position::OF_SMALLEST, &elements), 1);
     }

@@ -1,7 +1,6 @@
 //! Arithmetic on the element types that stand for themselves.
 
 use bytemuck::{Pod, Zeroable};
-use core::cmp::Ordering;
 use half::{bf16, f16};
 
 /// A float, or an integer that wraps. An operation gives `None` where integers have no answer.
@@ -52,15 +51,6 @@ pub trait Number: Pod + PartialOrd {
     #[inline]
     fn smaller(self, other: Self) -> Self {
         if self < other { self } else { other }
-    }
-
-    /// Whether it comes strictly before `other` in `order`, with NaN last either way.
-    #[inline]
-    fn precedes(self, other: Self, order: Ordering) -> bool {
-        match self.partial_cmp(&other) {
-            Some(found) => found == order,
-            None => self.partial_cmp(&self).is_some(),
-        }
     }
 }
 

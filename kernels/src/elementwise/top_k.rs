@@ -2,7 +2,6 @@
 
 use super::Number;
 use crate::unary::Integer;
-use core::cmp::Ordering;
 
 /// Writes the `k` greatest of each `width` elements, and their positions, from the greatest down.
 /// Of equal elements the earlier comes first, and NaN comes last.
@@ -18,9 +17,11 @@ pub fn top_k<T: Number, I: Integer>(
     let outputs = values.chunks_exact_mut(k).zip(positions.chunks_exact_mut(k));
     for (row, (values, heap)) in input.chunks_exact(width).zip(outputs) {
         let value = |position: I| row.get(position.into() as usize).copied().unwrap_or(T::ZERO);
+        let is_number = |x: T| x.partial_cmp(&x).is_some();
         let is_better = |a: I, b: I| {
-            value(a).precedes(value(b), Ordering::Greater)
-                || (a.into() < b.into() && !value(b).precedes(value(a), Ordering::Greater))
+            let (x, y) = (value(a), value(b));
+            let order = x.partial_cmp(&y).unwrap_or_else(|| is_number(x).cmp(&is_number(y)));
+            order.then(b.into().cmp(&a.into())).is_gt()
         };
         // The positions are a heap of the best so far, with the worst of them on top.
         for position in (0..k).rev() {

@@ -1,6 +1,16 @@
 """Recipes for random models, a module for each family. Importing a module registers its own."""
 
-from . import elementwise, indexing, movement, networks, nn, recurrent, reductions, signal
+from . import (
+    elementwise,
+    indexing,
+    movement,
+    networks,
+    nn,
+    recurrent,
+    reductions,
+    signal,
+    stablehlo,
+)
 from .table import RECIPES, Recipe
 
 __all__ = [
@@ -14,4 +24,5 @@ __all__ = [
     "recurrent",
     "reductions",
     "signal",
+    "stablehlo",
 ]

@@ -28,7 +28,7 @@ def uniform(g: Graph, low: float, high: float) -> Draw:
 
 
 def nonzero(g: Graph, dtype: str) -> Draw:
-    size = uniform(g, 1, 9) if dtype == "int32" else uniform(g, 0.5, 1.5)
+    size = uniform(g, 1, 9) if dtype in ("int32", "int64") else uniform(g, 0.5, 1.5)
     return lambda shape: size(shape) * g.dice.rng.choice([-1, 1], shape)
 
 
@@ -58,7 +58,9 @@ def joint_shape(tensors: list[Tensor]) -> tuple[int, ...]:
 @recipe("LEAKY_RELU", "float32 int8 int16")
 def unary(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(0))
-    g.judging.mathematics = np.negative if name == "NEG" and x.quant else FORMULAS.get(name)
+    g.judging.mathematics = (
+        np.negative if name == "NEG" and x.quant else FORMULAS.get(name)
+    )
     if name == "RELU6" and x.quant:
         g.judging.peers = LITERT  # TFLM ignores the output's quantisation.
     table = {
@@ -117,7 +119,9 @@ def atan2(g: Graph, name: str, dtype: str) -> Tensor:
 
 @recipe("Atanh Acosh", "float32", 0.5)
 def inverse_hyperbolic(g: Graph, name: str, dtype: str) -> Tensor:
-    formula, domain = (np.arctanh, (-1, 1)) if name == "Atanh" else (np.arccosh, (1, 50))
+    formula, domain = (
+        (np.arctanh, (-1, 1)) if name == "Atanh" else (np.arccosh, (1, 50))
+    )
     x = g.input(dtype, g.dice.shape(), uniform(g, *domain))
     g.judging.mathematics = formula
     return g.apply(name, [x], g.like(x))
@@ -143,7 +147,12 @@ def compare(g: Graph, name: str, dtype: str) -> Tensor:
     left, right = g.dice.operand_shapes()
     x = g.input(dtype, left, few_values)
     rescaled = dtype == "int8" and g.dice.chance()
-    pair = [x, g.feed(g.activation(dtype, right) if rescaled else g.like(x, right), few_values)]
+    pair = [
+        x,
+        g.feed(
+            g.activation(dtype, right) if rescaled else g.like(x, right), few_values
+        ),
+    ]
     if dtype == "int16":
         # Each peer gets some int16 comparisons wrong.
         g.judging.mathematics = getattr(np, name.lower())
@@ -151,14 +160,24 @@ def compare(g: Graph, name: str, dtype: str) -> Tensor:
 
 
 @recipe(
-    "STABLEHLO_ADD STABLEHLO_MULTIPLY STABLEHLO_MAXIMUM STABLEHLO_MINIMUM", "float32 int32", 0.5
+    "STABLEHLO_ADD STABLEHLO_MULTIPLY STABLEHLO_MAXIMUM STABLEHLO_MINIMUM",
+    "float32 int32",
+    0.5,
 )
 @recipe("ADD_N", "float32 int32 int8")
 def same_shapes(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
-    terms = [x, *(g.feed(g.like(x)) for _ in range(g.dice.between(1, 4) if name == "ADD_N" else 1))]
+    terms = [
+        x,
+        *(
+            g.feed(g.like(x))
+            for _ in range(g.dice.between(1, 4) if name == "ADD_N" else 1)
+        ),
+    ]
     if x.quant:
-        g.judging.mathematics = lambda *xs: np.sum(xs, axis=0)  # TFLM mishandles zero points.
+        g.judging.mathematics = lambda *xs: np.sum(
+            xs, axis=0
+        )  # TFLM mishandles zero points.
     return g.apply(name, terms, g.activation(dtype, x.shape, reach=8))
 
 
@@ -170,14 +189,18 @@ def select(g: Graph, name: str, dtype: str) -> Tensor:
         shapes = [g.dice.pick(shape, g.dice.broadcastable(shape)) for _ in range(3)]
     condition, x = g.input("bool", shapes[0]), g.input(dtype, shapes[1])
     inputs = [condition, x, g.operand(g.like(x, shapes[2]))]
-    return g.apply(name, inputs, g.like(x, joint_shape(inputs) if name == "SELECT_V2" else shape))
+    return g.apply(
+        name, inputs, g.like(x, joint_shape(inputs) if name == "SELECT_V2" else shape)
+    )
 
 
 @recipe("PRELU", "float32 int8")
 def prelu(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(2, 4))
     alpha = g.activation(dtype, g.dice.broadcastable(x.shape[1:]), reach=0.6)
-    return g.apply(name, [x, g.fill(alpha, g.sample(alpha))], g.activation(dtype, x.shape))
+    return g.apply(
+        name, [x, g.fill(alpha, g.sample(alpha))], g.activation(dtype, x.shape)
+    )
 
 
 @recipe("QUANTIZE", f"float32 {QUANT}", 3)
@@ -186,7 +209,11 @@ def requantize(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(0))
     targets = {"uint8": "int8 uint8", "int16": "int8 int16"}.get(dtype, QUANT).split()
     return g.apply(
-        name, [x], g.activation(g.dice.pick(*targets) if name == "QUANTIZE" else "float32", x.shape)
+        name,
+        [x],
+        g.activation(
+            g.dice.pick(*targets) if name == "QUANTIZE" else "float32", x.shape
+        ),
     )
 
 
@@ -198,7 +225,10 @@ def cast(g: Graph, name: str, dtype: str) -> Tensor:
     target = g.dice.pick(*CASTABLE.split())
     # C++ leaves a float outside the target's range undefined.
     low = 0 if "uint8" in (dtype, target) else -100
-    x = g.feed(g.tensor(dtype, g.dice.shape(0)), None if dtype == "bool" else uniform(g, low, 100))
+    x = g.feed(
+        g.tensor(dtype, g.dice.shape(0)),
+        None if dtype == "bool" else uniform(g, low, 100),
+    )
     return g.apply(name, [x], g.tensor(target, x.shape))
 
 
@@ -211,9 +241,14 @@ def bitcast(g: Graph, name: str, dtype: str) -> Tensor:
 @recipe("BUCKETIZE", "float32 int32", 0.5, exact=True)
 def bucketize(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
-    boundaries = np.sort(g.dice.rng.normal(0, 2, g.dice.between(1, 6))).astype(np.float32)
+    boundaries = np.sort(g.dice.rng.normal(0, 2, g.dice.between(1, 6))).astype(
+        np.float32
+    )
     return g.apply(
-        name, [x], g.tensor("int32", x.shape), options("Bucketize", boundaries=boundaries)
+        name,
+        [x],
+        g.tensor("int32", x.shape),
+        options("Bucketize", boundaries=boundaries),
     )
 
 
@@ -221,7 +256,10 @@ def bucketize(g: Graph, name: str, dtype: str) -> Tensor:
 def fake_quant(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     table = options(
-        "FakeQuant", min=g.dice.real(-3, 0), max=g.dice.real(0.5, 3), numBits=g.dice.between(2, 8)
+        "FakeQuant",
+        min=g.dice.real(-3, 0),
+        max=g.dice.real(0.5, 3),
+        numBits=g.dice.between(2, 8),
     )
     return g.apply(name, [x], g.like(x), table)
 
@@ -235,5 +273,7 @@ def fake_quant_per_channel(g: Graph, _: str, dtype: str) -> Tensor:
     quant = Quant.of(rng.uniform(0.005, 0.03, channels), zero_points, x.rank - 1)
     g.judging.peers = LITERT  # TFLM uses the first channel's scale for all.
     return g.apply(
-        "DEQUANTIZE", [g.apply("QUANTIZE", [x], g.tensor(dtype, x.shape, quant))], g.like(x)
+        "DEQUANTIZE",
+        [g.apply("QUANTIZE", [x], g.tensor(dtype, x.shape, quant))],
+        g.like(x),
     )

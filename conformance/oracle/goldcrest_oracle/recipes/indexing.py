@@ -10,9 +10,12 @@ from .movement import scalar
 from .table import NUMBERS, recipe
 
 
-def indices(g: Graph, shape: tuple[int, ...], below: ArrayLike, dtype: str = "int32") -> Tensor:
+def indices(
+    g: Graph, shape: tuple[int, ...], below: ArrayLike, dtype: str = "int32"
+) -> Tensor:
     return g.operand(
-        g.tensor(dtype, shape), lambda size: g.dice.rng.integers(0, np.asarray(below), size)
+        g.tensor(dtype, shape),
+        lambda size: g.dice.rng.integers(0, np.asarray(below), size),
     )
 
 
@@ -26,14 +29,19 @@ def gather(g: Graph, name: str, dtype: str) -> Tensor:
     axis = g.dice.between(0, x.rank - 1)
     batch_axes, picked = g.dice.pick(0, g.dice.between(0, axis)), few(g, 0)
     where = indices(
-        g, (*x.shape[:batch_axes], *picked), x.shape[axis], g.dice.pick("int32", "int32", "int64")
+        g,
+        (*x.shape[:batch_axes], *picked),
+        x.shape[axis],
+        g.dice.pick("int32", "int32", "int64"),
     )
     y = g.like(x, (*x.shape[:axis], *picked, *x.shape[axis + 1 :]))
     return g.apply(
         name,
         [x, where],
         y,
-        options("Gather", axis=axis - x.rank * g.dice.chance(0.3), batchDims=batch_axes),
+        options(
+            "Gather", axis=axis - x.rank * g.dice.chance(0.3), batchDims=batch_axes
+        ),
     )
 
 
@@ -55,7 +63,9 @@ def embedding(g: Graph, name: str, dtype: str) -> Tensor:
     table = g.activation(dtype, g.dice.shape(2, 3))
     rows = indices(g, (g.dice.width(),), table.shape[0])
     return g.apply(
-        name, [rows, g.fill(table, g.sample(table))], g.like(table, (*rows.shape, *table.shape[1:]))
+        name,
+        [rows, g.fill(table, g.sample(table))],
+        g.like(table, (*rows.shape, *table.shape[1:])),
     )
 
 
@@ -90,7 +100,10 @@ def one_hot(g: Graph, name: str, dtype: str) -> Tensor:
     axis = g.dice.between(-1, hot.rank)
     y = g.tensor(dtype, np.stack([hot.blank()] * depth, axis).shape)
     return g.apply(
-        name, [hot, g.constant(depth), scalar(g, y), scalar(g, y)], y, options("OneHot", axis=axis)
+        name,
+        [hot, g.constant(depth), scalar(g, y), scalar(g, y)],
+        y,
+        options("OneHot", axis=axis),
     )
 
 
@@ -100,7 +113,10 @@ def reverse_sequence(g: Graph, name: str, dtype: str) -> Tensor:
     time, batch = (int(axis) for axis in g.dice.rng.permutation(x.rank)[:2])
     lengths = indices(g, (x.shape[batch],), x.shape[time] + 1)
     return g.apply(
-        name, [x, lengths], g.like(x), options("ReverseSequence", seqDim=time, batchDim=batch)
+        name,
+        [x, lengths],
+        g.like(x),
+        options("ReverseSequence", seqDim=time, batchDim=batch),
     )
 
 
@@ -109,7 +125,12 @@ def sparse_to_dense(g: Graph, name: str, dtype: str) -> Tensor:
     y = g.tensor(dtype, g.dice.shape(1, 4))
     draws = g.dice.rng.random(y.shape)
     places = np.argwhere(draws <= max(0.3, draws.min()))
-    inputs = [g.constant(places), g.constant(y.shape), g.input(dtype, (len(places),)), scalar(g, y)]
+    inputs = [
+        g.constant(places),
+        g.constant(y.shape),
+        g.input(dtype, (len(places),)),
+        scalar(g, y),
+    ]
     return g.apply(name, inputs, y, options("SparseToDense"))
 
 
@@ -121,7 +142,12 @@ def max_unpooling(g: Graph, name: str, dtype: str) -> Tensor:
     y = g.like(x, (1, x.shape[1] * height, x.shape[2] * width, x.shape[3]))
     local = g.dice.rng.integers(0, height * width, x.shape)
     batch, row, column, channel = np.indices(x.shape)
-    places = (batch, row * height + local // width, column * width + local % width, channel)
+    places = (
+        batch,
+        row * height + local // width,
+        column * width + local % width,
+        channel,
+    )
     stored = np.ravel_multi_index(places, y.shape) if flat else local
     where = g.input("int32" if flat else dtype, x.shape, lambda _: stored)
 

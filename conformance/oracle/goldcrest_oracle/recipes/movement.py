@@ -37,7 +37,9 @@ def reshape(g: Graph, name: str, dtype: str) -> Tensor:
     if name == "EXPAND_DIMS":
         axis = g.dice.axis(x.rank + 1)
         return g.apply(
-            name, [x, g.constant(axis)], g.like(x, np.expand_dims(x.blank(), axis).shape)
+            name,
+            [x, g.constant(axis)],
+            g.like(x, np.expand_dims(x.blank(), axis).shape),
         )
     axes = [axis for axis, size in enumerate(x.shape) if size == 1 and g.dice.chance()]
     y = g.like(x, x.blank().squeeze(tuple(axes) or None).shape)
@@ -48,14 +50,18 @@ def reshape(g: Graph, name: str, dtype: str) -> Tensor:
 def transpose(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     order = g.dice.rng.permutation(x.rank)
-    return g.apply(name, [x, g.constant(order)], g.like(x, [x.shape[axis] for axis in order]))
+    return g.apply(
+        name, [x, g.constant(order)], g.like(x, [x.shape[axis] for axis in order])
+    )
 
 
 @recipe("REVERSE_V2", ANY, exact=True)
 def reverse(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     first = g.dice.between(0, x.rank - 1)
-    axes = range(first, g.dice.between(first + 1, x.rank))  # The peers take only adjacent axes.
+    axes = range(
+        first, g.dice.between(first + 1, x.rank)
+    )  # The peers take only adjacent axes.
     return g.apply(name, [x, g.constant(list(axes))], g.like(x))
 
 
@@ -63,7 +69,9 @@ def reverse(g: Graph, name: str, dtype: str) -> Tensor:
 def tile(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     counts = [g.dice.pick(1, 1, 2, 3) for _ in x.shape]
-    return g.apply(name, [x, g.constant(counts)], g.like(x, np.tile(x.blank(), counts).shape))
+    return g.apply(
+        name, [x, g.constant(counts)], g.like(x, np.tile(x.blank(), counts).shape)
+    )
 
 
 @recipe("BROADCAST_TO", "float32 int32 int8 int16 bool", exact=True)
@@ -78,11 +86,16 @@ def broadcast_in_dim(g: Graph, name: str, dtype: str) -> Tensor:
     shape = g.dice.shape()
     axes = g.dice.axes(len(shape))
     return broadcast_along(
-        g, g.input(dtype, [g.dice.pick(1, shape[a], shape[a]) for a in axes]), axes, shape
+        g,
+        g.input(dtype, [g.dice.pick(1, shape[a], shape[a]) for a in axes]),
+        axes,
+        shape,
     )
 
 
-def broadcast_along(g: Graph, x: Tensor, axes: list[int], shape: tuple[int, ...]) -> Tensor:
+def broadcast_along(
+    g: Graph, x: Tensor, axes: list[int], shape: tuple[int, ...]
+) -> Tensor:
     """Axis `i` of `x` becomes axis `axes[i]` of the result. Neither peer has a kernel."""
     new_axes = tuple(axis for axis in range(len(shape)) if axis not in axes)
     g.judging.mathematics = lambda real: np.broadcast_to(
@@ -98,7 +111,11 @@ def pad(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(1, 6 if name == "PAD" else 5))
     symmetric = g.dice.chance()
     edges = margins(
-        g, [min(size - (not symmetric), 2) if name == "MIRROR_PAD" else 2 for size in x.shape]
+        g,
+        [
+            min(size - (not symmetric), 2) if name == "MIRROR_PAD" else 2
+            for size in x.shape
+        ],
     )
     beyond_peers(g, x, lambda real: np.pad(real, edges))
     inputs = [x, g.constant(edges), *([scalar(g, x)] if name == "PADV2" else [])]
@@ -112,7 +129,9 @@ def stablehlo_pad(g: Graph, name: str, dtype: str) -> Tensor:
     low, high = ([g.dice.between(-(size > 2), 2) for size in x.shape] for _ in range(2))
     gaps = [g.dice.pick(0, 0, 1, 2) for _ in x.shape]
     shape = np.add(low, high) + x.shape + np.subtract(x.shape, 1) * gaps
-    table = options("StablehloPad", edgePaddingLow=low, edgePaddingHigh=high, interiorPadding=gaps)
+    table = options(
+        "StablehloPad", edgePaddingLow=low, edgePaddingHigh=high, interiorPadding=gaps
+    )
     return g.apply(name, [x, scalar(g, x)], g.like(x, list(shape)), table)
 
 
@@ -126,7 +145,9 @@ def slice_(g: Graph, name: str, dtype: str) -> Tensor:
     shape = np.where(np.less(sizes, 0), room, sizes)
     beyond_peers(g, x, lambda real: real[tuple(map(slice, begin, begin + shape))])
     return g.apply(
-        name, [x, g.constant(begin, index), g.constant(sizes, index)], g.like(x, list(shape))
+        name,
+        [x, g.constant(begin, index), g.constant(sizes, index)],
+        g.like(x, list(shape)),
     )
 
 
@@ -137,7 +158,11 @@ def strided_slice(g: Graph, name: str, dtype: str) -> Tensor:
     bounds, selection = [], list[int | slice]()
     for axis, size in enumerate(x.shape):
         step, begin = dice.pick(1, 1, 1, 2, 3, -1, -2), dice.between(0, size - 1)
-        end = dice.between(begin + 1, size + 1) if step > 0 else dice.between(-1, begin - 1) - size
+        end = (
+            dice.between(begin + 1, size + 1)
+            if step > 0
+            else dice.between(-1, begin - 1) - size
+        )
         begin -= size * dice.chance(0.3)
         if dice.chance(0.15):
             masks["shrinkAxisMask"] |= 1 << axis
@@ -148,7 +173,9 @@ def strided_slice(g: Graph, name: str, dtype: str) -> Tensor:
         masks["beginMask"] |= from_start << axis
         masks["endMask"] |= to_end << axis
         bounds.append((begin, end, step))
-        selection.append(slice(None if from_start else begin, None if to_end else end, step))
+        selection.append(
+            slice(None if from_start else begin, None if to_end else end, step)
+        )
     beyond_peers(g, x, lambda real: real[tuple(selection)])
     y = g.like(x, x.blank()[tuple(selection)].shape)
     return g.apply(
@@ -203,7 +230,9 @@ def split(g: Graph, name: str, dtype: str) -> list[Tensor]:
         return parts
     parts = [g.like(x, resized(shape, axis, size)) for size in sizes]
     if name == "SPLIT":
-        g.operator(name, [g.constant(axis), x], parts, options("Split", numSplits=count))
+        g.operator(
+            name, [g.constant(axis), x], parts, options("Split", numSplits=count)
+        )
     else:
         g.operator(
             name,
@@ -217,7 +246,10 @@ def split(g: Graph, name: str, dtype: str) -> list[Tensor]:
 @recipe("SPACE_TO_DEPTH DEPTH_TO_SPACE", "float32 int8 int32 uint8", exact=True)
 def space_and_depth(g: Graph, name: str, dtype: str) -> Tensor:
     shape, block = g.dice.shape(4, 4), g.dice.between(1, 3)
-    spread, deep = np.multiply(shape, (1, block, block, 1)), np.multiply(shape, (1, 1, 1, block**2))
+    spread, deep = (
+        np.multiply(shape, (1, block, block, 1)),
+        np.multiply(shape, (1, 1, 1, block**2)),
+    )
     source, target = (spread, deep) if name == "SPACE_TO_DEPTH" else (deep, spread)
     x = g.input(dtype, list(source))
     table = options(name.title().replace("_", ""), blockSize=block)
@@ -232,7 +264,9 @@ def space_and_batch(g: Graph, name: str, dtype: str) -> Tensor:
     edges = margins(g, list((extent - 1) // 3))
     spread = [batch, *(extent - np.sum(edges, axis=1)), channels]
     batched = [batch * int(np.prod(block)), *tiles, channels]
-    source, target = (spread, batched) if name == "SPACE_TO_BATCH_ND" else (batched, spread)
+    source, target = (
+        (spread, batched) if name == "SPACE_TO_BATCH_ND" else (batched, spread)
+    )
     if name == "SPACE_TO_BATCH_ND" and np.any(edges):
         g.judging.peers = LITERT  # TFLM pads with the wrong value.
     x = g.input(dtype, source)
@@ -244,7 +278,9 @@ def diagonal(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(2, 4))
     if name == "MATRIX_DIAG":
         return g.apply(name, [x], g.like(x, (*x.shape, x.shape[-1])))
-    return g.apply(name, [x, g.input(dtype, (*x.shape[:-2], min(x.shape[-2:])))], g.like(x))
+    return g.apply(
+        name, [x, g.input(dtype, (*x.shape[:-2], min(x.shape[-2:])))], g.like(x)
+    )
 
 
 @recipe("FILL", "float32 int32 int8 int16", 0.5, exact=True)
@@ -259,7 +295,10 @@ def measure(g: Graph, name: str, dtype: str) -> Tensor:
     if name == "RANK":
         return g.apply(name, [x], g.tensor("int32", ()))
     return g.apply(
-        name, [x], g.tensor("int32", (x.rank,)), options("Shape", outType=tflite.TensorType.INT32)
+        name,
+        [x],
+        g.tensor("int32", (x.rank,)),
+        options("Shape", outType=tflite.TensorType.INT32),
     )
 
 
@@ -279,5 +318,7 @@ def broadcast_args(g: Graph, name: str, dtype: str) -> Tensor:
     shape = g.dice.shape()
     shapes = [shape, g.dice.broadcastable(shape) or (1,)]
     return g.apply(
-        name, [g.constant(each, dtype) for each in shapes], g.tensor(dtype, (len(shape),))
+        name,
+        [g.constant(each, dtype) for each in shapes],
+        g.tensor(dtype, (len(shape),)),
     )

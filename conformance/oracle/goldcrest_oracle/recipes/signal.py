@@ -13,7 +13,9 @@ from .table import Result, recipe
 SHARE = 0.3
 
 
-def samples(g: Graph, dtype: str, shape: Sequence[int], bits: int | None = None) -> Tensor:
+def samples(
+    g: Graph, dtype: str, shape: Sequence[int], bits: int | None = None
+) -> Tensor:
     """An input of plain numbers, with magnitudes of up to `bits` bits."""
     tensor = g.tensor(dtype, shape)
     if dtype == "float32":
@@ -22,7 +24,9 @@ def samples(g: Graph, dtype: str, shape: Sequence[int], bits: int | None = None)
     most = high.bit_length() if bits is None else bits
     reach = min(2 ** g.dice.pick(most, g.dice.between(1, most)) - 1, high)
     rng = g.dice.rng
-    return g.feed(tensor, lambda s: rng.integers(max(low, -reach), reach, s, dtype, endpoint=True))
+    return g.feed(
+        tensor, lambda s: rng.integers(max(low, -reach), reach, s, dtype, endpoint=True)
+    )
 
 
 def custom(
@@ -55,7 +59,16 @@ def framer(g: Graph, name: str, dtype: str) -> Result:
     size = g.dice.between(step, 3 * step)
     x = samples(g, dtype, (*rows, count * step))
     y, valid = g.like(x, (*rows, count, size)), g.tensor("bool", ())
-    custom(g, name, [x], y, valid, frame_size=size, frame_step=step, prefill=g.dice.chance())
+    custom(
+        g,
+        name,
+        [x],
+        y,
+        valid,
+        frame_size=size,
+        frame_step=step,
+        prefill=g.dice.chance(),
+    )
     return only_when_valid(g, y, valid)
 
 
@@ -73,7 +86,9 @@ def stacker(g: Graph, name: str, dtype: str) -> Result:
 @recipe("SignalDelay", "int16", SHARE, exact=True)
 def delay(g: Graph, name: str, dtype: str) -> Result:
     x = samples(g, dtype, (*streams(g), g.dice.width()))
-    return custom(g, name, [x], g.like(x), delay_length=g.dice.between(0, 2 * x.shape[-1]))
+    return custom(
+        g, name, [x], g.like(x), delay_length=g.dice.between(0, 2 * x.shape[-1])
+    )
 
 
 @recipe("SignalOverlapAdd", "int16 float32", SHARE, exact=True)
@@ -106,7 +121,9 @@ def fft(g: Graph, name: str, dtype: str) -> Result:
         given, made = g.dice.pick(length, g.dice.between(1, length)), length + 2
     # At full scale, TFLM's 32-bit sums overflow, which C leaves undefined.
     x = samples(g, dtype, (*rows, given), 30 if dtype == "int32" else None)
-    return custom(g, name, [x], g.like(x, (*rows, made)), T=type_code(dtype), fft_length=length)
+    return custom(
+        g, name, [x], g.like(x, (*rows, made)), T=type_code(dtype), fft_length=length
+    )
 
 
 @recipe("SignalEnergy", "int16", SHARE, exact=True)
@@ -114,7 +131,9 @@ def energy(g: Graph, name: str, dtype: str) -> Result:
     # TFLM leaves the bins outside the band unwritten.
     bins = g.dice.width()
     x = samples(g, dtype, (2 * bins,))
-    return custom(g, name, [x], g.tensor("uint32", (bins,)), start_index=0, end_index=bins)
+    return custom(
+        g, name, [x], g.tensor("uint32", (bins,)), start_index=0, end_index=bins
+    )
 
 
 @recipe("SignalFilterBank", "uint32", SHARE, exact=True)
@@ -123,14 +142,21 @@ def filter_bank(g: Graph, name: str, dtype: str) -> Result:
     widths = rng.integers(0, 6, channels + 1)
     starts, total = np.cumsum(widths) - widths, int(widths.sum()) + 1
     tables = [*rng.integers(-100, 4097, (2, total)), starts + 3, starts, widths]
-    inputs = [samples(g, dtype, (total + 3,)), *(g.constant(t, "int16") for t in tables)]
-    return custom(g, name, inputs, g.tensor("uint64", (channels,)), num_channels=channels)
+    inputs = [
+        samples(g, dtype, (total + 3,)),
+        *(g.constant(t, "int16") for t in tables),
+    ]
+    return custom(
+        g, name, inputs, g.tensor("uint64", (channels,)), num_channels=channels
+    )
 
 
 @recipe("SignalFilterBankSquareRoot", "uint64", SHARE, exact=True)
 def square_root(g: Graph, name: str, dtype: str) -> Result:
     x = samples(g, dtype, (g.dice.width(),), 62)
-    return custom(g, name, [x, g.constant(g.dice.between(0, 14))], g.tensor("uint32", x.shape))
+    return custom(
+        g, name, [x, g.constant(g.dice.between(0, 14))], g.tensor("uint32", x.shape)
+    )
 
 
 @recipe("SignalFilterBankSpectralSubtraction", "uint32", SHARE, exact=True)
@@ -147,7 +173,9 @@ def spectral_subtraction(g: Graph, name: str, dtype: str) -> Result:
         "smoothing_bits": g.dice.between(0, 10),
         "clamping": g.dice.chance(),
     }
-    return custom(g, name, [x], g.like(x), g.like(x), num_channels=x.shape[0], **settings)
+    return custom(
+        g, name, [x], g.like(x), g.like(x), num_channels=x.shape[0], **settings
+    )
 
 
 @recipe("SignalPCAN", "uint32", SHARE, exact=True)

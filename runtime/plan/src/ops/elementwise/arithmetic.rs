@@ -22,7 +22,7 @@ operators! {
     SUB_I64: SUB(Input(0): I64)
         => lower_activated, [kernel!(sub<i64>), kernel!(activate<i64>)], LiteRt;
     SUB_F16: SUB(Input(0): F16)
-        => lower_activated, [kernel!(sub<f16>), kernel!(activate<f16>)], LiteRt;
+        => lower_activated, [kernel!(sub<f16>), kernel!(activate<f16>)], Mathematics;
     SUB_BF16: SUB(Input(0): Bf16)
         => lower_activated, [kernel!(sub<bf16>), kernel!(activate<bf16>)], Mathematics;
     MUL_F32: MUL(Input(0): F32) => lower_activated, [FINITE_MUL, kernel!(activate<f32>)], Tflm;

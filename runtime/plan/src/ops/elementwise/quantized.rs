@@ -54,11 +54,6 @@ pub(super) fn common_scale([left, right]: [Affine; 2], headroom: u32) -> CommonS
     CommonScale { zero_points: [left.zero_point, right.zero_point], multipliers, headroom }
 }
 
-/// The multiplier for a factor that was rounded to `f32`.
-pub(super) fn multiplier_of(factor: f32) -> Multiplier {
-    Multiplier::from_scales(factor, 1.0, 1.0)
-}
-
 impl Binary<'_> {
     /// The quantisation of the left input, the right input and the output.
     fn affines(&self) -> Result<[Affine; 3]> {
@@ -101,8 +96,8 @@ fn lower_mul(cx: &mut Lowering, op: &Node) -> Result<()> {
 
 fn lower_div(cx: &mut Lowering, op: &Node) -> Result<()> {
     let tensors = Binary::new(cx, op, None)?;
-    let [left, right, output] = tensors.affines()?;
-    let multiplier = multiplier_of(left.scale / (right.scale * output.scale));
+    let [left, right, output] = tensors.affines()?.map(|tensor| f64::from(tensor.scale));
+    let multiplier = Multiplier::from_real(left / (right * output));
     tensors.emit(cx, op, &tensors.multiplicative(op, multiplier)?)
 }
 

@@ -16,6 +16,8 @@ operators! {
     STABLEHLO_ADD_I8: STABLEHLO_ADD(Input(0): I8) => lower_binary, [kernel!(add<i8>)], LiteRt;
     STABLEHLO_ADD_I16: STABLEHLO_ADD(Input(0): I16) => lower_binary, [kernel!(add<i16>)], LiteRt;
     STABLEHLO_ADD_I32: STABLEHLO_ADD(Input(0): I32) => lower_binary, [kernel!(add<i32>)], LiteRt;
+    STABLEHLO_ADD_U8: STABLEHLO_ADD(Input(0): U8) => lower_binary, [kernel!(add<u8>)], LiteRt;
+    STABLEHLO_ADD_U32: STABLEHLO_ADD(Input(0): U32) => lower_binary, [kernel!(add<u32>)], LiteRt;
     STABLEHLO_ADD_I64: STABLEHLO_ADD(Input(0): I64) => lower_binary, [kernel!(add<i64>)], LiteRt;
     STABLEHLO_SUBTRACT_F32: STABLEHLO_SUBTRACT(Input(0): F32)
         => lower_binary, [kernel!(sub<f32>)], Mathematics;
@@ -39,6 +41,10 @@ operators! {
         => lower_binary, [kernel!(mul<i16>)], LiteRt;
     STABLEHLO_MULTIPLY_I32: STABLEHLO_MULTIPLY(Input(0): I32)
         => lower_binary, [kernel!(mul<i32>)], LiteRt;
+    STABLEHLO_MULTIPLY_U8: STABLEHLO_MULTIPLY(Input(0): U8)
+        => lower_binary, [kernel!(mul<u8>)], LiteRt;
+    STABLEHLO_MULTIPLY_U32: STABLEHLO_MULTIPLY(Input(0): U32)
+        => lower_binary, [kernel!(mul<u32>)], LiteRt;
     STABLEHLO_MULTIPLY_I64: STABLEHLO_MULTIPLY(Input(0): I64)
         => lower_binary, [kernel!(mul<i64>)], LiteRt;
     STABLEHLO_DIVIDE_F32: STABLEHLO_DIVIDE(Input(0): F32)
@@ -81,6 +87,10 @@ operators! {
         => lower_binary, [kernel!(maximum<i16>)], LiteRt;
     STABLEHLO_MAXIMUM_I32: STABLEHLO_MAXIMUM(Input(0): I32)
         => lower_binary, [kernel!(maximum<i32>)], LiteRt;
+    STABLEHLO_MAXIMUM_U8: STABLEHLO_MAXIMUM(Input(0): U8)
+        => lower_binary, [kernel!(maximum<u8>)], LiteRt;
+    STABLEHLO_MAXIMUM_U32: STABLEHLO_MAXIMUM(Input(0): U32)
+        => lower_binary, [kernel!(maximum<u32>)], LiteRt;
     STABLEHLO_MAXIMUM_I64: STABLEHLO_MAXIMUM(Input(0): I64)
         => lower_binary, [kernel!(maximum<i64>)], LiteRt;
     STABLEHLO_MINIMUM_F32: STABLEHLO_MINIMUM(Input(0): F32)
@@ -95,6 +105,10 @@ operators! {
         => lower_binary, [kernel!(minimum<i16>)], LiteRt;
     STABLEHLO_MINIMUM_I32: STABLEHLO_MINIMUM(Input(0): I32)
         => lower_binary, [kernel!(minimum<i32>)], LiteRt;
+    STABLEHLO_MINIMUM_U8: STABLEHLO_MINIMUM(Input(0): U8)
+        => lower_binary, [kernel!(minimum<u8>)], LiteRt;
+    STABLEHLO_MINIMUM_U32: STABLEHLO_MINIMUM(Input(0): U32)
+        => lower_binary, [kernel!(minimum<u32>)], LiteRt;
     STABLEHLO_MINIMUM_I64: STABLEHLO_MINIMUM(Input(0): I64)
         => lower_binary, [kernel!(minimum<i64>)], LiteRt;
     STABLEHLO_CLAMP_F32: STABLEHLO_CLAMP(Input(1): F32)
@@ -113,12 +127,14 @@ operators! {
     STABLEHLO_AND_I16: STABLEHLO_AND(Input(0): I16) => lower_binary, [kernel!(and<u16>)], LiteRt;
     STABLEHLO_AND_I32: STABLEHLO_AND(Input(0): I32) => lower_binary, [kernel!(and<u32>)], LiteRt;
     STABLEHLO_AND_U32: STABLEHLO_AND(Input(0): U32) => lower_binary, [kernel!(and<u32>)], LiteRt;
+    STABLEHLO_AND_U8: STABLEHLO_AND(Input(0): U8) => lower_binary, [kernel!(and<u8>)], LiteRt;
     STABLEHLO_AND_I64: STABLEHLO_AND(Input(0): I64) => lower_binary, [kernel!(and<i64>)], LiteRt;
     STABLEHLO_OR_BOOL: STABLEHLO_OR(Input(0): Bool) => lower_binary, [OR], Mathematics;
     STABLEHLO_OR_I8: STABLEHLO_OR(Input(0): I8) => lower_binary, [kernel!(or<u8>)], Mathematics;
     STABLEHLO_OR_I16: STABLEHLO_OR(Input(0): I16) => lower_binary, [kernel!(or<u16>)], Mathematics;
     STABLEHLO_OR_I32: STABLEHLO_OR(Input(0): I32) => lower_binary, [kernel!(or<u32>)], Mathematics;
     STABLEHLO_OR_U32: STABLEHLO_OR(Input(0): U32) => lower_binary, [kernel!(or<u32>)], Mathematics;
+    STABLEHLO_OR_U8: STABLEHLO_OR(Input(0): U8) => lower_binary, [kernel!(or<u8>)], Mathematics;
     STABLEHLO_OR_I64: STABLEHLO_OR(Input(0): I64) => lower_binary, [kernel!(or<i64>)], Mathematics;
     STABLEHLO_SHIFT_LEFT_I8: STABLEHLO_SHIFT_LEFT(Input(0): I8)
         => lower_binary, [kernel!(shift_left<i8>)], LiteRt;
