@@ -25,7 +25,8 @@ static void (*price)(struct run *, uint32_t bits, size_t size);
 static struct run *runs, *previous;
 static uint64_t instructions, cycles;
 static unsigned region, vtype;
-static bool counting, profile, riscv;
+static bool counting, riscv;
+static enum { NO_REGION, FIRST_REGION, LAST_REGION } profiled;
 static FILE *out;
 
 #define MATCH(x, mask, value) (((x) & (mask)) == (value))
@@ -240,11 +241,12 @@ static void on_run(unsigned cpu, void *data) {
     cost += r->cycles;
     instructions += r->instructions;
     cycles += cost;
-    r->spent += cost;
+    if (profiled == LAST_REGION || region == 0) r->spent += cost;
     previous = r;
 }
 
 static void on_start(unsigned cpu, void *data) {
+    for (struct run *r = runs; profiled == LAST_REGION && r; r = r->next) r->spent = 0;
     counting = true;
     previous = NULL;
     instructions = cycles = 0;
@@ -289,7 +291,7 @@ static void on_translate(plugin_id id, struct tb *tb) {
 }
 
 static void print_profile(plugin_id id, void *data) {
-    for (struct run *r = runs; profile && r; r = r->next) {
+    for (struct run *r = runs; profiled && r; r = r->next) {
         if (!r->spent) continue;
         for (struct run *same = r->next; same; same = same->next)
             if (same->symbol == r->symbol) r->spent += same->spent, same->spent = 0;
@@ -305,12 +307,13 @@ int qemu_plugin_install(plugin_id id, const void *info, int argc, char **argv) {
         else if (!strcmp(argv[i], "core=m4")) price = price_m4;
         else if (!strcmp(argv[i], "core=m55")) price = price_m55;
         else if (!strcmp(argv[i], "core=rv32")) price = price_rv32, riscv = true;
-        else if (!strcmp(argv[i], "profile=on")) profile = true;
+        else if (!strcmp(argv[i], "profile=first")) profiled = FIRST_REGION;
+        else if (!strcmp(argv[i], "profile=last")) profiled = LAST_REGION;
         else if (!strncmp(argv[i], "out=", 4)) out = fopen(argv[i] + 4, "w");
         else price = NULL, i = argc;
     }
     if (!price || !out) {
-        fputs("meter: usage: core=m0plus|m4|m55|rv32[,out=WRITABLE_FILE][,profile=on]\n", stderr);
+        fputs("meter: usage: core=m0plus|m4|m55|rv32[,out=WRITABLE_FILE][,profile=first|last]\n", stderr);
         return 1;
     }
     qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);

@@ -5,9 +5,8 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fmt, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use defmt_decoder::{DecodeError, Table};
-use serde::de::DeserializeOwned;
 
 use crate::boards::{Qemu, System};
 use crate::firmware::Firmware;
@@ -133,12 +132,5 @@ impl Transcript {
     /// One line on why the firmware stopped early.
     pub fn complaint(&self) -> String {
         self.ending.complaint(&self.errors)
-    }
-
-    /// The lines of firmware that prints JSON, if it ended well.
-    pub fn reports<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        ensure!(self.ending.success(), self.complaint());
-        let parse = |line: &String| serde_json::from_str(line).with_context(|| line.clone());
-        self.lines.iter().map(parse).collect()
     }
 }

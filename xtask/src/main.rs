@@ -1,5 +1,6 @@
 //! The project's own commands. docs/testing.md describes them.
 
+mod bench;
 mod boards;
 mod conform;
 mod emulator;
@@ -12,6 +13,7 @@ mod paths;
 mod process;
 mod setup;
 mod speech;
+mod table;
 mod tensor;
 mod twins;
 mod watchdog;
@@ -27,6 +29,8 @@ use clap::Parser;
 enum Task {
     /// Run conformance cases on the host or on an emulated board
     Conform(conform::Args),
+    /// Measure cycles, RAM and flash on an emulated board
+    Bench(bench::Args),
     /// Compare each fast kernel with its plain twin on an emulated board
     Twins(twins::Args),
     /// Show that an emulated board catches unaligned and out-of-bounds accesses
@@ -43,6 +47,7 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Conform(args) => conform::run(&args),
+        Task::Bench(args) => bench::run(&args),
         Task::Twins(args) => twins::run(&args),
         Task::Guards(args) => guards::run(&args),
         Task::Oracle(args) => oracle::run(&args),

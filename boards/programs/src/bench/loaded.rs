@@ -1,0 +1,29 @@
+//! A .tflite that is loaded on the device, with only its own operators linked.
+
+use core::hint::black_box;
+
+use goldcrest::{Arena, Interpreter, Options};
+use goldcrest_board::Board;
+
+use super::Meter;
+
+#[goldcrest::requirements(env("GOLDCREST_MODEL"))]
+struct Needs;
+
+const PLAIN: bool = cfg!(feature = "bench-plain");
+/// The exact size is known only for the fast kernels.
+const ARENA_BYTES: usize = if PLAIN { 2 << 20 } else { Needs::ARENA_BYTES };
+
+static mut ARENA: Arena<ARENA_BYTES> = Arena::new();
+
+/// Loads the model and runs it.
+pub fn measure(meter: &mut Meter<impl Board>) -> Option<()> {
+    // The model might as well have come over the air: the compiler must not look into it.
+    let model = black_box(goldcrest::include_model!(env!("GOLDCREST_MODEL")));
+    super::report_model(model.len());
+    // SAFETY: `main` calls this function once, and nothing else names the arena.
+    let arena = unsafe { (&raw mut ARENA).as_mut()? };
+    let options = Options::new().plain_kernels(PLAIN);
+    let net = meter.region(|| Interpreter::with_options(model, arena, Needs::OPERATORS, options));
+    super::run_twice(meter, &mut net.ok()?)
+}

@@ -1,0 +1,50 @@
+//! Commits one deliberate fault, to show that the board would catch a kernel that did the same.
+
+use core::arch::asm;
+
+use goldcrest_board::Testbed;
+
+/// Makes one access of the given assembly at `$address`.
+macro_rules! access {
+    ($address:expr, $($line:literal),+ $(; $($clobber:tt),+)?) => {
+        // SAFETY: it only loads, into registers that are declared, from inside a bank or from
+        // its fence. The worst outcome is the fault that we are after.
+        unsafe { asm!($($line),+, at = inout(reg) $address => _, $($(out($clobber) _),+)?) }
+    };
+}
+
+/// The orders are an access and its address, counted back from the end of a bank. The program
+/// ends well if the access goes through and the timer interrupts.
+pub fn main(mut board: impl Testbed) -> ! {
+    let [buffer, bank] = board.enter_test_mode();
+    let mut orders = crate::orders::read(buffer);
+    let kind = orders.next().expect("an access");
+    let back: usize = orders.next().and_then(|word| word.parse().ok()).expect("a distance");
+    let address = bank.as_ptr_range().end.wrapping_sub(back);
+    match kind {
+        #[cfg(target_arch = "arm")]
+        "word" => access!(address, "ldr {at}, [{at}]"),
+        #[cfg(target_arch = "arm")]
+        "multiple" => access!(address, "mov r2, {at}", "ldm r2!, {{r0, r1}}"; "r0", "r1", "r2"),
+        // `ldrd r0, r1, [r2]` and `vldrw.u32 q0, [r2]`, in numbers so that every core assembles them.
+        #[cfg(all(target_arch = "arm", target_abi = "eabihf"))]
+        "pair" => access!(address, "mov r2, {at}", ".inst.w 0xE9D20100"; "r0", "r1", "r2"),
+        #[cfg(all(target_arch = "arm", target_abi = "eabihf"))]
+        "vector" => access!(address, "mov r2, {at}", ".inst.w 0xED921F00"; "r2", "d0", "d1"),
+        #[cfg(target_arch = "riscv32")]
+        "word" => access!(address, "lw {at}, 0({at})"),
+        #[cfg(target_arch = "riscv32")]
+        "vector" => access!(
+            address,
+            ".option push",
+            ".option arch, +zve32x",
+            "vsetivli zero, 4, e32, m1, ta, ma",
+            "vle32.v v8, ({at})",
+            ".option pop";
+            "v8"
+        ),
+        _ => panic!("this core has no such access"),
+    }
+    while board.interrupts() < 3 {}
+    board.exit(true)
+}

@@ -1,0 +1,24 @@
+//! Firmware programs, written once for all boards.
+//!
+//! Each is a module with a `main` that takes the board. A cargo feature chooses which of them is
+//! this crate's own `main`, so a board's crate need not know what programs there are.
+#![no_std]
+
+#[cfg(feature = "bench")]
+pub mod bench;
+#[cfg(feature = "conform")]
+pub mod conform;
+#[cfg(feature = "guards")]
+pub mod guards;
+#[cfg(any(feature = "guards", feature = "twins"))]
+mod orders;
+#[cfg(feature = "twins")]
+pub mod twins;
+
+cfg_select! {
+    feature = "bench" => { pub use bench::main; }
+    feature = "conform" => { pub use conform::main; }
+    feature = "guards" => { pub use guards::main; }
+    feature = "twins" => { pub use twins::main; }
+    _ => { compile_error!("choose a program with a feature, as `cargo xtask` does"); }
+}

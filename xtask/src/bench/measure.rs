@@ -1,0 +1,166 @@
+//! Building and measuring the firmware of one model.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::meter::{Cost, Counting, Symbol};
+use super::subject::Subject;
+use crate::boards::Board;
+use crate::conform::compare::{Tolerance, compare};
+use crate::firmware::{Firmware, Program, Sizes};
+use crate::jobs::{Outcome, Worker};
+use crate::tensor::Tensor;
+
+/// How a model gets into the firmware.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Way {
+    /// The device loads the .tflite.
+    Loaded,
+    /// As `Loaded`, with the plain twins of the fast kernels.
+    Plain,
+    /// The macro prepares it when the firmware is built.
+    BuildTime,
+}
+
+impl Way {
+    pub fn feature(self) -> &'static str {
+        match self {
+            Self::Loaded => "bench-loaded",
+            Self::Plain => "bench-plain",
+            Self::BuildTime => "bench-build-time",
+        }
+    }
+}
+
+/// The figures of one model. docs/meter.md defines them.
+#[derive(Serialize)]
+pub struct Measurement {
+    pub model: String,
+    pub cycles: Option<u64>,
+    pub instructions: u64,
+    pub setup_instructions: u64,
+    pub ram_bytes: u64,
+    pub stack_bytes: u64,
+    pub code_bytes: u64,
+    pub model_bytes: u64,
+    pub command: Vec<String>,
+    /// By subgraph and operator.
+    #[serde(skip)]
+    pub layers: BTreeMap<(usize, usize), Layer>,
+    #[serde(skip)]
+    pub symbols: Vec<Symbol>,
+}
+
+/// All the steps of one operator.
+#[derive(Default)]
+pub struct Layer {
+    pub kernels: Vec<String>,
+    pub cost: Cost,
+}
+
+/// A line that the firmware prints.
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Report {
+    Layer(usize, usize, String),
+    Model(u64),
+    Output(Vec<u8>),
+    Stack(u64),
+}
+
+/// Measures models on one board.
+pub struct Bench {
+    pub board: &'static Board,
+    counting: Counting,
+    /// The firmware with no inference.
+    empty: Sizes,
+}
+
+impl Bench {
+    pub fn new(board: &'static Board, counting: Counting) -> Result<Self> {
+        let empty = Firmware::build(board, &Program::release("bench"))?.sizes()?;
+        Ok(Self { board, counting, empty })
+    }
+
+    pub fn measure(&self, subject: &Subject, way: Way) -> Result<Measurement> {
+        self.try_measure(subject, way).with_context(|| subject.name.clone())
+    }
+
+    fn try_measure(&self, subject: &Subject, way: Way) -> Result<Measurement> {
+        let inputs = subject.input_bytes();
+        let firmware = Firmware::build(self.board, &self.program(subject, way, &inputs)?)?;
+        let metered = self.counting.run::<Report>(&firmware)?;
+
+        let (mut layers, mut outputs) = (BTreeMap::new(), Vec::new());
+        let (mut model_bytes, mut stack_bytes) = (0, 0);
+        for (regions, report) in metered.reports {
+            match report {
+                Report::Layer(subgraph, index, kernel) => {
+                    let layer: &mut Layer = layers.entry((subgraph, index)).or_default();
+                    layer.cost += metered.regions[regions - 1];
+                    if !layer.kernels.contains(&kernel) {
+                        layer.kernels.push(kernel);
+                    }
+                }
+                Report::Model(bytes) => model_bytes = bytes,
+                Report::Output(bytes) => outputs.push(bytes),
+                Report::Stack(bytes) => stack_bytes = bytes,
+            }
+        }
+        check_against_host(subject, outputs)?;
+
+        let [setup, .., run] = metered.regions[..] else { bail!("the firmware marked no run") };
+        let sizes = firmware.sizes()?;
+        Ok(Measurement {
+            model: subject.name.clone(),
+            cycles: run.cycles,
+            instructions: run.instructions,
+            setup_instructions: setup.instructions,
+            ram_bytes: sizes.ram - self.empty.ram + stack_bytes,
+            stack_bytes,
+            code_bytes: sizes.flash - self.empty.flash - model_bytes - inputs.len() as u64,
+            model_bytes,
+            command: metered.command,
+            layers,
+            symbols: metered.symbols,
+        })
+    }
+
+    fn program(&self, subject: &Subject, way: Way, inputs: &[u8]) -> Result<Program> {
+        // Two models may have one name, and each `command` must stay good.
+        let crc32 = crc32fast::hash(&[&subject.job.model, inputs].concat());
+        let stem = format!("{}-{crc32:08x}", subject.name);
+        let inputs_file = Firmware::folder(self.board)?.join(format!("{stem}.inputs"));
+        if !inputs_file.exists() {
+            fs::write(&inputs_file, inputs)?;
+        }
+        Ok(Program {
+            name: format!("{}-{stem}", way.feature()),
+            env: vec![
+                ("GOLDCREST_MODEL", subject.path.clone().into()),
+                ("GOLDCREST_INPUTS", inputs_file.into()),
+            ],
+            ..Program::release(way.feature())
+        })
+    }
+}
+
+/// Floats may differ from core to core; nothing else may.
+fn check_against_host(subject: &Subject, outputs: Vec<Vec<u8>>) -> Result<()> {
+    let expected = match Worker::Host.run(&[&subject.job])?.remove(0) {
+        Outcome::Outputs(expected) => expected,
+        Outcome::Refused(reason) | Outcome::Failed(reason) => bail!("on the host: {reason}"),
+    };
+    ensure!(outputs.len() == expected.len(), "the board and the host differ in their outputs");
+    for (bytes, want) in outputs.into_iter().zip(expected) {
+        if !want.dtype.contains("float") {
+            compare(&Tensor { bytes, ..want.clone() }, &want, Tolerance::default())
+                .context("an output differs from the host's")?;
+        }
+    }
+    Ok(())
+}

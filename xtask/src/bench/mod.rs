@@ -1,0 +1,72 @@
+//! `cargo xtask bench`: what models cost on an emulated board.
+
+mod measure;
+pub mod meter;
+mod peer;
+mod report;
+mod subject;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::boards::Board;
+use measure::{Bench, Way};
+use meter::Counting;
+use peer::Peer;
+use report::Line;
+use subject::Subject;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The emulated board
+    #[arg(long, value_name = "NAME", value_parser = Board::named)]
+    board: &'static Board,
+    /// Print a line of JSON for each model, instead of tables
+    #[arg(long, conflicts_with_all = ["plain", "profile"])]
+    json: bool,
+    /// Prepare each model when its firmware is built, instead of loading it on the device
+    #[arg(long)]
+    build_time: bool,
+    /// Compare with the plain twins of the fast kernels too
+    #[arg(long)]
+    plain: bool,
+    #[command(flatten)]
+    counting: Counting,
+    /// The models; by default the ten public ones, if they are at hand, and the project's own
+    #[arg(value_name = "MODEL.tflite")]
+    models: Vec<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let subjects = match &args.models[..] {
+        [] => Subject::standard()?,
+        paths => paths.iter().map(|path| Subject::read(path)).collect::<Result<_>>()?,
+    };
+    let bench = Bench::new(args.board, args.counting)?;
+    let way = if args.build_time { Way::BuildTime } else { Way::Loaded };
+    let mut lines = Vec::new();
+    for subject in &subjects {
+        let ours = bench.measure(subject, way)?;
+        if args.json {
+            println!("{}", serde_json::to_string(&ours)?);
+            continue;
+        }
+        let plain = args.plain.then(|| bench.measure(subject, Way::Plain)).transpose()?;
+        let line = Line { ours, plain, peer: Peer::of_file(args.board, &subject.job.model)? };
+        println!("\n{}\n\n{}", subject.name.escape_debug(), line.by_layer(subject));
+        if !line.ours.symbols.is_empty() {
+            println!("{}", line.by_symbol());
+        }
+        lines.push(line);
+    }
+    if let Some(line) = lines.first() {
+        let note = match line.ours.cycles {
+            Some(_) => "Cycles are modelled, not measured on silicon.",
+            None => "There is no meter here, so speed-ups compare instructions.",
+        };
+        println!("{} ({}). {note}", args.board.name, args.board.core);
+        println!("Loading is in instructions, sizes in bytes.\n\n{}", report::by_model(&lines));
+    }
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! A model to measure, with inputs for two runs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use goldcrest::{DType, bf16, f16, ops};
+use goldcrest_plan::host;
+use goldcrest_plan::prepare::Settings;
+
+use super::peer;
+use crate::conform::case::Files;
+use crate::jobs::{Job, Session};
+use crate::paths;
+
+pub struct Subject {
+    pub name: String,
+    pub path: PathBuf,
+    pub job: Job,
+    /// The subgraph, index and name of each operator that has a step.
+    pub operators: Vec<((usize, usize), &'static str)>,
+}
+
+impl Subject {
+    /// The ten public models, if they are at hand, and then the project's own.
+    pub fn standard() -> Result<Vec<Self>> {
+        let mut folders = Vec::new();
+        match paths::public_models() {
+            Some(public) => folders.extend(peer::model_names()?.iter().map(|m| public.join(m))),
+            None => eprintln!("No ../shared/corpus/models: leaving out the ten public models"),
+        }
+        let own = Files::read(&paths::root().join("models"))?;
+        folders.extend(own.folders().map(Path::to_owned));
+        folders.iter().map(|folder| Self::read(&folder.join("model.tflite"))).collect()
+    }
+
+    /// A model that belongs to a case takes the case's name and inputs. Any other gets noise.
+    pub fn read(path: &Path) -> Result<Self> {
+        let context = || format!("cannot read {}", path.display());
+        let path = path.canonicalize().with_context(context)?;
+        let path = if path.is_dir() { path.join("model.tflite") } else { path };
+        let model = fs::read(&path).with_context(context)?;
+        let prepared = host::prepare(&model, ops::ALL, &Settings::DEFAULT)
+            .map_err(|problems| anyhow!("cannot load {}: {}", path.display(), problems[0]))?;
+        let entry = &prepared.entries()[0];
+
+        let folder = path.parent().context("a file has a folder")?;
+        let is_anonymous = path.ends_with("model.tflite");
+        let runs = if is_anonymous && folder.join("case.json").exists() {
+            Files::read(folder)?.case(folder)?.job.sessions.swap_remove(0).runs
+        } else {
+            let inputs = prepared.ports(entry).0.iter();
+            vec![inputs.map(|port| noise(port.info.dtype(), port.data.range().len())).collect()]
+        };
+        let runs = runs.into_iter().cycle().take(2).collect();
+        let name = if is_anonymous { folder.file_name() } else { path.file_stem() };
+        let sites = prepared.steps(entry).into_iter().map(|step| step.site);
+        Ok(Self {
+            name: name.unwrap_or_default().to_string_lossy().into(),
+            operators: sites.map(|site| ((site.subgraph(), site.index()), site.name())).collect(),
+            job: Job { model, sessions: vec![Session { signature: None, runs }] },
+            path,
+        })
+    }
+
+    /// Every input of both runs, end to end.
+    pub fn input_bytes(&self) -> Vec<u8> {
+        self.job.sessions[0].runs.concat().concat()
+    }
+}
+
+/// The same `len` bytes every time. Wide integers may be indices, so they are zero.
+fn noise(dtype: DType, len: usize) -> Vec<u8> {
+    let bytes = (0u32..).map(|index| crc32fast::hash(&index.to_le_bytes()) as u8);
+    let reals = bytes.clone().map(|byte| f32::from(byte) / 128.0 - 1.0);
+    match dtype {
+        DType::I8 | DType::U8 | DType::I16 => bytes.take(len).collect(),
+        DType::F32 => reals.flat_map(f32::to_le_bytes).take(len).collect(),
+        DType::F16 => reals.flat_map(|x| f16::from_f32(x).to_le_bytes()).take(len).collect(),
+        DType::Bf16 => reals.flat_map(|x| bf16::from_f32(x).to_le_bytes()).take(len).collect(),
+        _ => vec![0; len],
+    }
+}
