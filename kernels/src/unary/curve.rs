@@ -51,16 +51,15 @@ pub struct Ramp {
 }
 
 impl Ramp {
-    /// The same real value in another quantisation, as QUANTIZE rounds it.
+    /// The same real value in another quantisation.
     pub fn requantize(input: Affine, output: Affine) -> Self {
-        let slope = Multiplier::from_scales(input.scale, 1.0, output.scale);
-        Self::new(input, output, slope, slope)
+        Self::sloped(input, output, 1.0, 1.0)
     }
 
     /// `x` limited to `min..=max`.
     pub fn bounded(input: Affine, output: Affine, min: f32, max: f32) -> Self {
         let clamp = Clamp { min: output.quantize(min), max: output.quantize(max) };
-        Self { clamp, ..Self::sloped(input, output, 1.0, 1.0) }
+        Self { clamp, ..Self::requantize(input, output) }
     }
 
     /// `x` where it is positive, and `alpha * x` elsewhere.
@@ -69,17 +68,20 @@ impl Ramp {
         Self { below_sign, ..Self::sloped(input, output, 1.0, alpha.abs()) }
     }
 
-    /// `above * x` where `x` is positive, and `below * x` elsewhere. The activations divide the
-    /// scales in `f32`, unlike QUANTIZE.
+    /// `above * x` where `x` is positive, and `below * x` elsewhere.
     pub fn sloped(input: Affine, output: Affine, above: f32, below: f32) -> Self {
-        let slope = |slope: f32| multiplier(input.scale * slope / output.scale);
-        Self::new(input, output, slope(above), slope(below))
-    }
-
-    fn new(input: Affine, output: Affine, above: Multiplier, below: Multiplier) -> Self {
-        let (input_zero, output_zero) = (input.zero_point, output.zero_point);
-        let clamp = Clamp { min: i32::MIN, max: i32::MAX };
-        Self { input_zero, above, below, below_sign: 1, output_zero, clamp }
+        let multiplier = |slope: f32| {
+            let size = Multiplier::from_scales(input.scale, slope.abs(), output.scale);
+            if slope < 0.0 { Multiplier { mantissa: -size.mantissa, ..size } } else { size }
+        };
+        Self {
+            input_zero: input.zero_point,
+            above: multiplier(above),
+            below: multiplier(below),
+            below_sign: 1,
+            output_zero: output.zero_point,
+            clamp: Clamp { min: i32::MIN, max: i32::MAX },
+        }
     }
 }
 
@@ -91,12 +93,6 @@ impl Curve for Ramp {
         let y = scale_saturating(x, slope).saturating_mul(sign);
         self.clamp.apply(y.saturating_add(self.output_zero))
     }
-}
-
-/// The multiplier that equals `real`, or the largest if it is out of reach.
-pub(super) fn multiplier(real: f32) -> Multiplier {
-    let size = Multiplier::from_scales(real.abs().min(f32::MAX), 1.0, 1.0);
-    if real < 0.0 { Multiplier { mantissa: -size.mantissa, ..size } } else { size }
 }
 
 /// [`Multiplier::apply`], except that it saturates where that wraps.

@@ -1,6 +1,5 @@
 //! HARD_SWISH on 8 bits, in the reference kernels' 16-bit arithmetic.
 
-use super::curve::multiplier;
 use super::{Affine, Curve, Integer};
 use crate::fixed::{Multiplier, rounding_shift_right};
 use crate::recurrent::squash::series::times;
@@ -21,12 +20,12 @@ pub struct HardSwish {
 impl HardSwish {
     /// The curve between two quantisations.
     pub fn new(input: Affine, output: Affine) -> Self {
-        let widened_scale = input.scale / (1 << HEADROOM) as f32;
+        let to = |scale| Multiplier::from_scales(input.scale, 1.0 / (1 << HEADROOM) as f32, scale);
         Self {
             input_zero: input.zero_point,
             output_zero: output.zero_point,
-            to_output: multiplier(widened_scale / output.scale),
-            to_third: multiplier(widened_scale / (3.0 / 32768.0)),
+            to_output: to(output.scale),
+            to_third: to(3.0 / 32768.0),
         }
     }
 }

@@ -43,8 +43,8 @@ impl InverseRoot {
 
     /// The curve between two quantisations.
     pub fn new(input: Affine, output: Affine) -> Self {
-        let divisor = (libm::sqrtf(input.scale) * output.scale).clamp(f32::MIN_POSITIVE, f32::MAX);
-        let to_output = Multiplier::from_scales(1.0, 1.0 / Self::ONE as f32, divisor);
+        let divisor = libm::sqrt(input.scale.into()) * f64::from(output.scale);
+        let to_output = Multiplier::from_real(1.0 / f64::from(Self::ONE) / divisor);
         Self { input_zero: input.zero_point, output_zero: output.zero_point, to_output }
     }
 }
