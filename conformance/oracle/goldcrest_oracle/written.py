@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import layers
+from . import layers, written_unary
 from .case import Array, Case
 from .dice import Dice
 from .graph import Graph, options
@@ -207,6 +207,7 @@ def builds() -> Iterator[tuple[str, Build]]:
                 f"stablehlo/{operator.lower()}_{recipe.dtype}",
                 partial(follow, recipe),
             )
+    yield from written_unary.builds()
 
 
 def rank_6(operator: str, dtype: str) -> Graph:

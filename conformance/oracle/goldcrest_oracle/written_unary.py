@@ -1,0 +1,94 @@
+"""Cases for the one-input operators, in the types and chains that random recipes do not reach."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from flatbuffers import flexbuffers
+
+from .case import Array
+from .graph import Graph
+from .recipes.elementwise import uniform
+from .recipes.table import Result
+from .tensor import Quant, Tensor
+
+# Each with the inputs that it is tried on.
+HYPERBOLIC: dict[str, tuple[Callable[..., Array], float, float]] = {
+    "Atanh": (np.arctanh, -0.98, 0.98),
+    "Asinh": (np.arcsinh, -3, 3),
+    "Acosh": (np.arccosh, 1.05, 3),
+    "FlexSinh": (np.sinh, -2, 2),
+    "FlexCosh": (np.cosh, -2, 2),
+}
+
+
+def hyperbolic(name: str, dtype: str, g: Graph) -> Tensor:
+    function, low, high = HYPERBOLIC[name]
+    steps, zero_point = (100, 9) if dtype == "int8" else (30000, 0)
+    x = g.tensor(dtype, (3, 29), Quant.of([high / steps], [zero_point]))
+    y = g.tensor(dtype, x.shape, Quant.of([4 / steps], [-zero_point]))
+    g.judging.peers, g.judging.mathematics = (), function
+    return g.apply(name, [g.feed(x, uniform(g, low, high))], y)
+
+
+def half_tanh(g: Graph) -> Tensor:
+    x = g.input("float32", (3, 7))
+    narrow = g.apply("CAST", [x], g.tensor("float16", x.shape))
+    g.judging.peers = ()
+    g.judging.mathematics = lambda x: np.tanh(
+        x.astype(np.float16).astype(float)
+    ).astype(np.float16)
+    return g.apply("CAST", [g.apply("TANH", [narrow], g.like(narrow))], g.like(x))
+
+
+def chain(branched: bool, g: Graph) -> Result:
+    """Three tables in a row. They cannot all be one if the middle result is an output too."""
+    x = g.input("int8", (3, 29))
+    size = g.apply("ABS", [x], g.activation("int8", x.shape))
+    squashed = g.apply(
+        "TANH", [size], g.tensor("int8", x.shape, Quant.of([1 / 128], [0]))
+    )
+    y = g.apply(
+        "QUANTIZE", [squashed], g.tensor("uint8", x.shape, Quant.of([0.005], [20]))
+    )
+    return [squashed, y] if branched else y
+
+
+def round_trip(dtype: str, steps: int, g: Graph) -> Tensor:
+    """What the converter makes of fake quantisation to 4 or 16 bits."""
+    x, scale, zero = g.input("float32", (3, 7)), np.float32(4 / steps), steps // 4
+    stored = g.apply(
+        "QUANTIZE", [x], g.tensor(dtype, x.shape, Quant.of([scale], [zero]))
+    )
+    g.judging.peers = ()
+    g.judging.mathematics = lambda x: (
+        np.round(x / scale).clip(-zero, steps - zero) * scale
+    )
+    return g.apply("DEQUANTIZE", [stored], g.like(x))
+
+
+def custom_fake_quant(g: Graph) -> Tensor:
+    x = g.input("float32", (2, 5, 3))
+    low, high = np.array([-1, -2, -0.5]), np.array([1, 3, 0.7])
+    scale = (high - low) / 14
+    zero = np.round(-low / scale)
+    g.judging.peers = ()
+    g.judging.mathematics = lambda x: np.round(x / scale).clip(-zero, 14 - zero) * scale
+    inputs = [x, g.constant(low, "float32"), g.constant(high, "float32")]
+    y = g.apply("FakeQuantWithMinMaxVarsPerChannel", inputs, g.like(x))
+    settings = flexbuffers.Dumps({"num_bits": 4, "narrow_range": True})
+    g.body.operators[-1].customOptions = list(settings)
+    return y
+
+
+def builds() -> Iterator[tuple[str, Callable[[Graph], Result]]]:
+    for name in HYPERBOLIC:
+        for dtype in ("int8", "int16"):
+            folder = f"hyperbolic/{name.removeprefix('Flex').lower()}_{dtype}"
+            yield folder, partial(hyperbolic, name, dtype)
+    yield "half_precision/tanh", half_tanh
+    yield "table_chain/straight", partial(chain, False)
+    yield "table_chain/branched", partial(chain, True)
+    yield "fake_quant_widths/uint4", partial(round_trip, "uint4", 15)
+    yield "fake_quant_widths/uint16", partial(round_trip, "uint16", 65535)
+    yield "fake_quant_per_channel/custom_operator", custom_fake_quant
