@@ -5,8 +5,10 @@ mod boards;
 mod conform;
 mod emulator;
 mod firmware;
+mod generated;
 mod guards;
 mod jobs;
+mod minimax;
 mod oracle;
 mod parallel;
 mod paths;
@@ -39,6 +41,8 @@ enum Task {
     Oracle(oracle::Args),
     /// Turn the sample recordings into keywords on an emulated board
     Speech(speech::Args),
+    /// Derive the coefficients of the minimax functions, or measure the functions
+    Minimax(minimax::Args),
     /// Be the host's worker for `conform`
     #[command(hide = true)]
     Serve,
@@ -52,6 +56,7 @@ fn main() -> ExitCode {
         Task::Guards(args) => guards::run(&args),
         Task::Oracle(args) => oracle::run(&args),
         Task::Speech(args) => speech::run(&args),
+        Task::Minimax(args) => minimax::run(&args),
         Task::Serve => jobs::host::serve(),
     };
     match result {
