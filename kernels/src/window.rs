@@ -54,3 +54,12 @@ pub struct Window {
     /// Across the image.
     pub columns: Axis,
 }
+
+impl Window {
+    /// A window of one tap over a row of `pixels` pixels.
+    pub fn points(pixels: u32) -> Self {
+        let line =
+            |len| Axis { input: len, output: len, taps: 1, stride: 1, dilation: 1, padding: 0 };
+        Self { batches: 1, rows: line(1), columns: line(pixels) }
+    }
+}

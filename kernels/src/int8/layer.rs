@@ -2,7 +2,7 @@
 
 use crate::arch;
 use crate::in_out::InOut;
-use crate::window::{Axis, Window};
+use crate::window::Window;
 use bytemuck::{Pod, Zeroable};
 
 /// The memory that a kernel needs for a layer.
@@ -89,8 +89,7 @@ impl Layer {
         // Both positions are linear in the image, row and column, so the worst case is at a corner.
         let (mut written, mut read) = (i64::from(self.output_channels), self.input_channels.into());
         let mut lead = written.saturating_mul(ahead as i64);
-        let images =
-            Axis { input: *batches, output: *batches, taps: 1, stride: 1, dilation: 1, padding: 0 };
+        let images = Window::points(*batches).columns;
         for axis in [columns, rows, &images] {
             let gain = written.saturating_sub(i64::saturating_mul(read, axis.stride.into())).max(0);
             lead = lead

@@ -40,6 +40,17 @@ pub fn conv(
     parameters: &Parameters<'_>,
     io: InOut<'_, i8>,
 ) -> Option<()> {
+    conv_then(layer, order, parameters, io, &|scaled| scaled)
+}
+
+/// [`conv`], with `activation` between the multiplier and the output's zero point.
+pub fn conv_then(
+    layer: &Layer,
+    order: &WeightOrder,
+    parameters: &Parameters<'_>,
+    io: InOut<'_, i8>,
+    activation: &dyn Fn(i32) -> i32,
+) -> Option<()> {
     let channels = layer.input_channels.checked_div(layer.groups)? as usize;
     let filters = layer.output_channels.checked_div(layer.groups)? as usize;
     let of = layer.quantisation;
@@ -60,7 +71,7 @@ pub fn conv(
         let shift = (-i32::from(*parameters.shifts.get(at)?)).clamp(-31, 30);
         let multiplier = Multiplier { mantissa: *parameters.mantissas.get(at)?, shift };
         let scaled = multiplier.apply(sum.wrapping_add(*parameters.biases.get(filter)?));
-        Some(scaled.wrapping_add(of.output_zero.into()))
+        Some(activation(scaled).wrapping_add(of.output_zero.into()))
     })
 }
 

@@ -40,14 +40,35 @@ pub fn reach(depth: usize) -> u32 {
     u32::try_from(depth).unwrap_or(u32::MAX).saturating_mul(128 * 255)
 }
 
-/// A channel with the outputs of `channel` for these weights, which are every `step`th of
-/// `weights`, and that is tame for them. `None` if there is none to be found.
-pub fn tame(channel: Channel, weights: &[i8], step: usize, of: Quantisation) -> Option<Channel> {
-    let (mut positive, mut negative) = (0i32, 0i32);
-    for &weight in weights.iter().step_by(step.max(1)).filter(|&&weight| weight != 0) {
-        let total = if weight > 0 { &mut positive } else { &mut negative };
-        *total = total.saturating_add(weight.unsigned_abs().into());
+/// What matters here of a filter's weights.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// The sum of the positive ones, saturating.
+    pub positive: i32,
+    /// The magnitude of the sum of the others, saturating.
+    pub negative: i32,
+}
+
+impl Totals {
+    /// The totals of `weights`.
+    #[inline]
+    pub fn of(weights: impl Iterator<Item = i8>) -> Self {
+        weights.map(i32::from).fold(Self::default(), |Self { positive, negative }, weight| Self {
+            positive: positive.saturating_add(weight.max(0)),
+            negative: negative.saturating_sub(weight.min(0)),
+        })
     }
+
+    /// What the bias gains when a kernel multiplies `x - origin` in place of `x - zero_point`.
+    pub fn fold(self, origin: i8, zero_point: i8) -> i32 {
+        (i32::from(origin) - i32::from(zero_point)).wrapping_mul(self.positive - self.negative)
+    }
+}
+
+/// A channel with the outputs of `channel` for weights with these totals, and that is tame for
+/// them. `None` if there is none to be found.
+pub fn tame(channel: Channel, weights: Totals, of: Quantisation) -> Option<Channel> {
+    let Totals { positive, negative } = weights;
     if positive.saturating_add(negative) >= Requantise::SUM_LIMIT / 255 {
         return None;
     }

@@ -4,7 +4,7 @@ use crate::{Memory, Mismatch, Random, compare};
 use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::in_out::InOut;
 use goldcrest_kernels::int8::plain::{self, WeightOrder};
-use goldcrest_kernels::int8::tame::{Channel, tame};
+use goldcrest_kernels::int8::tame::{Channel, Totals, tame};
 use goldcrest_kernels::int8::{Layer, Needs, Parameters, Quantisation};
 use goldcrest_kernels::window::{Axis, Window};
 
@@ -32,12 +32,6 @@ pub fn window(random: &mut Random, dilations: &[usize]) -> Window {
         axis(random, taps, stride, dilation)
     });
     Window { batches: random.pick(&[1, 1, 2]), rows, columns }
-}
-
-/// A 1x1 window over `pixels` pixels.
-pub fn points(pixels: usize) -> Window {
-    let line = |len| Axis { input: len, output: len, taps: 1, stride: 1, dilation: 1, padding: 0 };
-    Window { batches: 1, rows: line(1), columns: line(pixels as u32) }
 }
 
 pub fn quantisation(random: &mut Random) -> Quantisation {
@@ -92,10 +86,12 @@ impl<'a> Constants<'a> {
                     own.iter_mut().step_by(step).for_each(|weight| *weight = 0);
                 }
             }
-            let attempt = |channel| Some((channel, tame(channel, own, step, layer.quantisation)?));
-            let (channel, tamed) = attempt(channel).unwrap_or((live, live));
-            let total: i32 = own.iter().step_by(step).map(|&weight| i32::from(weight)).sum();
-            let folded = (i32::from(origin) - i32::from(layer.quantisation.input_zero)) * total;
+            let totals = Totals::of(own.iter().step_by(step).copied());
+            let (channel, tamed) = match tame(channel, totals, layer.quantisation) {
+                Some(tamed) => (channel, tamed),
+                None => (live, live),
+            };
+            let folded = totals.fold(origin, layer.quantisation.input_zero);
             (biases[index], tamed_biases[index]) = (channel.bias, tamed.bias + folded);
             (mantissas[index], shifts[index]) = split(channel.multiplier);
             (tamed_mantissas[index], tamed_shifts[index]) = split(tamed.multiplier);

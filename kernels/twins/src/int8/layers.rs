@@ -6,6 +6,7 @@ use goldcrest_kernels::int8::fully_connected::FullyConnected;
 use goldcrest_kernels::int8::plain::{self, WeightOrder};
 use goldcrest_kernels::int8::{Layer, Layout, Needs, conv, depthwise, pool};
 use goldcrest_kernels::isa::Isa;
+use goldcrest_kernels::window::Window;
 
 fn lens(layer: &Layer) -> [usize; 2] {
     [layer.input_len(), layer.output_len()]
@@ -24,7 +25,7 @@ pub fn conv(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
 
 pub fn pointwise(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
     let random = &mut Random::new(seed);
-    let window = cases::points(random.size(1..=20));
+    let window = Window::points(random.int(1..=20) as u32);
     let deepest = random.pick(&[20, 150]);
     let each = [random.size(Layout::NATIVE.conv.min_depth..=deepest), random.size(1..=45)];
     let layer = cases::layer(random, window, 1, each);
@@ -63,7 +64,7 @@ pub fn fully_connected(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
     let (random, memory) = (&mut Random::new(seed), &mut Memory::new(memory, seed));
     let each = random.pick(&[[20, 20], [700, 12], [60, 150], [600, 100]]);
     let (each, rows) = (each.map(|most| random.size(1..=most)), random.size(1..=3));
-    let layer = &cases::layer(random, cases::points(rows), 1, each);
+    let layer = &cases::layer(random, Window::points(rows as u32), 1, each);
     let (order, shared) = (WeightOrder::by_filter(layer), random.one_in(2));
     let quantisation = layer.quantisation;
     let constants = Constants::new(random, memory, layer, order, quantisation.input_zero, shared);

@@ -1,3 +1,39 @@
 //! The int8 layers that decide how fast a network runs.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `weighted` | the shapes of convolutions and fully connected layers |
+//! | `choice` | which kernel runs such a layer |
+//! | `constants` | its weights, biases and multipliers, as that kernel takes them |
+//! | `steps` | those kernels, as steps |
+//! | `pool`, `softmax`, `add` | the layers without weights |
 
-crate::operator::gather_rows!();
+pub(crate) mod add;
+mod choice;
+mod constants;
+mod pool;
+mod softmax;
+mod steps;
+mod weighted;
+
+use crate::lower::prelude::*;
+use goldcrest_kernels::int8::Quantisation;
+
+gather_rows!(weighted, pool, softmax);
+
+/// The zero points of an input and an output, and the bounds that `activation` sets.
+fn quantisation(input: &Tensor, output: &Tensor, activation: Activation) -> Result<Quantisation> {
+    let clamp = activation.clamp(output)?;
+    Ok(Quantisation {
+        input_zero: input.affine()?.zero_point as i8,
+        output_zero: output.affine()?.zero_point as i8,
+        min: clamp.min as i8,
+        max: clamp.max as i8,
+    })
+}
+
+/// The end of a step whose kernel refuses operands that do not fit its shapes.
+#[inline]
+fn finished(outcome: Option<()>) -> Result<Flow, Fault> {
+    outcome.map(|()| Flow::Next).ok_or(Fault::BrokenPlan)
+}

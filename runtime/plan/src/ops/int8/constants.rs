@@ -1,0 +1,220 @@
+//! The weights, biases and multipliers of a layer.
+//!
+//! Weights and biases stay in the model unless a kernel needs them changed, so that a layer costs
+//! five bytes of table for each channel. `steps` says how the tables are laid out.
+
+use super::choice::Form;
+use super::steps::{MULTIPLIER_BYTES, UNPACK, nibble};
+use super::weighted::Weighted;
+use crate::lower::prelude::*;
+use goldcrest_kernels::fixed::Multiplier;
+use goldcrest_kernels::int8::plain::WeightOrder;
+use goldcrest_kernels::int8::tame::{self, Channel, Totals};
+use goldcrest_kernels::int8::{Layer, Quantisation};
+
+pub(super) struct Constants {
+    weights: Operand,
+    /// Whether the weights are int4.
+    is_packed: bool,
+    pub order: WeightOrder,
+    pub biases: Operand,
+    /// Whether the biases are a table of this layer's own, which may be changed.
+    owns_biases: bool,
+    pub multipliers: Operand,
+    /// The input's zero point is the one that the biases leave to the kernel.
+    pub quantisation: Quantisation,
+    filters: usize,
+    depth: usize,
+}
+
+impl Constants {
+    /// Checks the weights' and the bias's quantisation, and works out the multipliers that bring a
+    /// sum to `sum_scale`: just one, if that will do and `may_share`.
+    #[inline(never)]
+    pub fn read(
+        cx: &mut Lowering,
+        op: &Node,
+        of: &Weighted,
+        sum_scale: f32,
+        may_share: bool,
+    ) -> Result<Self> {
+        let (layer, filters) = (&of.layer, of.layer.output_channels as usize);
+        let (biases, owns_biases) = match cx.optional_input(op, 2)? {
+            Some(bias) => {
+                bias.expect_type(DType::I32)?;
+                bias.expect_count(layer.output_channels)?;
+                (bias.data, false)
+            }
+            None => (cx.table::<i32>(filters)?.0, true),
+        };
+        let weights = cx.input(op, 1)?;
+        let (axis, mut order) = match of.form {
+            Form::Depthwise => (3, WeightOrder::by_tap(layer)),
+            _ => (0, WeightOrder::by_filter(layer)),
+        };
+        // A fully connected layer with one scale has two quirks in the reference: its weights may
+        // have a zero point, and the product of the scales is rounded to a float.
+        let has_quirks = of.form == Form::FullyConnected && weights.quantization.scales.len() == 1;
+        let scales = if has_quirks { weights.scales(0) } else { weights.symmetric_scales(axis) }?;
+        order.zero_point = weights.zero_point(0)?;
+
+        let count = if may_share && !scales.is_per_channel() { 1 } else { filters };
+        let multipliers = cx.table::<u8>(count.saturating_mul(MULTIPLIER_BYTES))?.0;
+        let constants = Self {
+            weights: weights.data,
+            is_packed: weights.dtype == DType::I4,
+            order,
+            biases,
+            owns_biases,
+            multipliers,
+            quantisation: layer.quantisation,
+            filters,
+            depth: layer.depth(),
+        };
+        for index in 0..count {
+            let (a, b) = (of.input_scale, scales.get(index));
+            let (a, b) = if has_quirks { (a * b, 1.0) } else { (a, b) };
+            constants.set_multiplier(cx, index, Multiplier::from_scales(a, b, sum_scale));
+        }
+        Ok(constants)
+    }
+
+    /// Whether prepare can read the weights and the biases.
+    pub fn are_known(&self) -> bool {
+        self.weights.is_constant() && self.biases.is_constant()
+    }
+
+    /// Makes every channel tame, and says whether it could. If `marks_constant`, it also marks the
+    /// channels that a kernel may skip. No output changes either way.
+    pub fn tame(&mut self, cx: &mut Lowering, marks_constant: bool) -> Result<bool> {
+        if self.order.zero_point != 0 || !self.biases.is_constant() {
+            return Ok(false);
+        }
+        let (reach, is_known, mut is_changed) = (tame::reach(self.depth), self.are_known(), false);
+        for index in 0..self.filters {
+            let channel = self.channel(cx, index);
+            let is_idle = marks_constant && is_known && self.weights(cx, index).all(|w| w == 0);
+            if channel.is_tame(reach) && !is_idle {
+                continue;
+            }
+            let totals = if is_idle { Totals::default() } else { self.totals(cx, index) };
+            let Some(tamed) = tame::tame(channel, totals, self.quantisation).filter(|_| is_known)
+            else {
+                return Ok(false);
+            };
+            if tamed != channel {
+                if !core::mem::replace(&mut is_changed, true) {
+                    self.own_biases(cx, true)?;
+                    self.unshare_multiplier(cx)?;
+                }
+                cx.table_mut(self.biases)[index] = tamed.bias;
+                cx.table_mut::<u8>(self.biases)[4 * self.filters + index] = tamed.constant.into();
+                self.set_multiplier(cx, index, tamed.multiplier);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Changes the biases for a kernel that multiplies `x - origin`.
+    pub fn fold(&mut self, cx: &mut Lowering, origin: i8) -> Result<()> {
+        let zero_point = core::mem::replace(&mut self.quantisation.input_zero, origin);
+        if origin != zero_point {
+            self.own_biases(cx, false)?;
+            for index in 0..self.filters {
+                let gain = self.totals(cx, index).fold(origin, zero_point);
+                let bias = &mut cx.table_mut::<i32>(self.biases)[index];
+                *bias = bias.wrapping_add(gain);
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces the weights with a table in which each filter's are together.
+    pub fn order_by_filter(&mut self, cx: &mut Lowering, layer: &Layer) -> Result<()> {
+        self.weights =
+            cx.table_from(self.filters * self.depth, [self.weights], |table, [bytes]| {
+                for (index, filter) in table.chunks_mut(self.depth.max(1)).enumerate() {
+                    filter
+                        .iter_mut()
+                        .zip(self.weights_in(bytes, index))
+                        .for_each(|(to, w)| *to = w);
+                }
+            })?;
+        (self.order, self.is_packed) = (WeightOrder::by_filter(layer), false);
+        Ok(())
+    }
+
+    /// The weights as int8. Int4 ones are unpacked for each run, so that they cost no lasting RAM.
+    pub fn unpacked(&self, cx: &mut Lowering) -> Result<Operand> {
+        if !self.is_packed {
+            return Ok(self.weights);
+        }
+        let unpacked = cx.scratch((self.filters * self.depth) as u32)?;
+        cx.emit(UNPACK, &(), &[self.weights], &[unpacked])?;
+        Ok(unpacked)
+    }
+
+    fn weights<'c>(&self, cx: &'c Lowering, index: usize) -> impl Iterator<Item = i8> + use<'c> {
+        self.weights_in(cx.constant(self.weights).unwrap_or_default(), index)
+    }
+
+    #[inline]
+    fn weights_in<'b>(&self, bytes: &'b [u8], index: usize) -> impl Iterator<Item = i8> + use<'b> {
+        let (first, is_packed) = (index * self.order.filter_step as usize, self.is_packed);
+        let step = if self.order.filter_step == 1 { self.filters } else { 1 };
+        (0..self.depth).map(move |position| match first + position * step {
+            at if is_packed => nibble(bytes, at),
+            at => bytes.get(at).map_or(0, |&byte| byte as i8),
+        })
+    }
+
+    #[inline(never)]
+    fn totals(&self, cx: &Lowering, index: usize) -> Totals {
+        Totals::of(self.weights(cx, index))
+    }
+
+    fn multiplier_count(&self) -> usize {
+        self.multipliers.len as usize / MULTIPLIER_BYTES
+    }
+
+    fn channel(&self, cx: &Lowering, index: usize) -> Channel {
+        let word = |bytes: &[u8], index: usize| {
+            bytes.as_chunks().0.get(index).map_or(0, |&word| i32::from_le_bytes(word))
+        };
+        let [biases, table] =
+            [self.biases, self.multipliers].map(|data| cx.constant(data).unwrap_or_default());
+        let (count, at) = (self.multiplier_count(), index.min(self.multiplier_count() - 1));
+        let shift = table.get(4 * count + at).map_or(0, |&shift| -i32::from(shift as i8));
+        let multiplier = Multiplier { mantissa: word(table, at), shift };
+        Channel { bias: word(biases, index), multiplier, constant: false }
+    }
+
+    #[inline(never)]
+    fn set_multiplier(&self, cx: &mut Lowering, index: usize, multiplier: Multiplier) {
+        cx.table_mut(self.multipliers)[index] = multiplier.mantissa;
+        cx.table_mut(self.multipliers)[4 * self.multiplier_count() + index] =
+            -multiplier.shift as i8;
+    }
+
+    fn unshare_multiplier(&mut self, cx: &mut Lowering) -> Result<()> {
+        if self.multiplier_count() < self.filters {
+            let shared = self.channel(cx, 0).multiplier;
+            self.multipliers = cx.table::<u8>(self.filters.saturating_mul(MULTIPLIER_BYTES))?.0;
+            (0..self.filters).for_each(|index| self.set_multiplier(cx, index, shared));
+        }
+        Ok(())
+    }
+
+    /// Makes the biases a table that may be changed, with the marks after them if `with_marks`.
+    fn own_biases(&mut self, cx: &mut Lowering, with_marks: bool) -> Result<()> {
+        if with_marks || !self.owns_biases {
+            let words = self.filters + if with_marks { self.filters.div_ceil(4) } else { 0 };
+            self.biases =
+                cx.table_from(4 * words, [self.biases], |table: &mut [u8], [biases]| {
+                    table.iter_mut().zip(biases).for_each(|(to, &byte)| *to = byte);
+                })?;
+            self.owns_biases = true;
+        }
+        Ok(())
+    }
+}

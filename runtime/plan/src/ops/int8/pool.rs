@@ -1,0 +1,52 @@
+//! Maximum and average pooling.
+
+use super::{finished, quantisation};
+use crate::lower::prelude::*;
+use goldcrest_kernels::int8::{Layer, plain, pool};
+
+operators! {
+    AVERAGE_POOL_2D_I8: AVERAGE_POOL_2D(Input(0): I8)
+        => |cx, op| lower(cx, op, AVERAGE.name, PLAIN_AVERAGE.name), [AVERAGE, PLAIN_AVERAGE], Tflm;
+    MAX_POOL_2D_I8: MAX_POOL_2D(Input(0): I8)
+        => |cx, op| lower(cx, op, MAX.name, PLAIN_MAX.name), [MAX, PLAIN_MAX], Tflm;
+}
+
+const AVERAGE: Kernel =
+    Kernel::new("average_pool_i8", |io| finished(pool::average(io.params()?, io.in_out()?)));
+const MAX: Kernel =
+    Kernel::new("max_pool_i8", |io| finished(pool::max(io.params()?, io.in_out()?)));
+const PLAIN_AVERAGE: Kernel = Kernel::new("plain_average_pool_i8", |io| {
+    finished(plain::average_pool(io.params()?, io.in_out()?))
+});
+const PLAIN_MAX: Kernel =
+    Kernel::new("plain_max_pool_i8", |io| finished(plain::max_pool(io.params()?, io.in_out()?)));
+
+/// A pool does not rescale, so the output's scale may differ from the input's by only this.
+const SCALE_TOLERANCE: f32 = 1e-6;
+
+fn lower(cx: &mut Lowering, op: &Node, fast: &str, plain: &str) -> Result<()> {
+    let (input, options) = (cx.input(op, 0)?, op.options(OptionsKind::Pool2d)?);
+    let taps = [4, 3].map(|id| options.get(Field::new(id, "", 0i32)) as u32);
+    let window = cx.window(&input, taps, &Sliding::read(&options, None)?)?;
+    let [batches, _, _, channels] = input.dims()?;
+    let shape = [batches, window.rows.output, window.columns.output, channels];
+    let output = cx.output(op, 0, DType::I8, &shape)?;
+    let (from, to, slot) = (input.affine()?, output.affine()?, output.slot);
+    if (from.scale - to.scale).abs() > SCALE_TOLERANCE {
+        return Err(Problem::Scale { slot, found: to.scale });
+    }
+    if from.zero_point != to.zero_point {
+        return Err(Problem::ZeroPoint { slot, found: to.zero_point });
+    }
+    let layer = Layer {
+        window,
+        input_channels: channels,
+        output_channels: channels,
+        groups: 1,
+        quantisation: quantisation(&input, &output, Activation::read(&options, 5)?)?,
+    };
+    let kernel = if cx.isa() == Isa::Portable { plain } else { fast };
+    let at = cx.emit_named(kernel, bytemuck::bytes_of(&layer), &[input.data], &[output.data])?;
+    cx.allow_overlap(at, &[input.data], &[output.data], pool::lead(&layer) as u32);
+    Ok(())
+}

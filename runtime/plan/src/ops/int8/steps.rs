@@ -1,0 +1,102 @@
+//! The kernels of the layers with weights, as steps.
+//!
+//! | Operand | Holds |
+//! |---|---|
+//! | inputs 0 and 1 | the input, and the weights |
+//! | input 2 | a bias for each channel, then perhaps a byte for each that marks it as constant |
+//! | input 3 | the multipliers' mantissas, then their right shifts |
+//! | outputs 0 and 1 | the output, and the scratch |
+
+use super::finished;
+use crate::lower::prelude::*;
+use goldcrest_kernels::in_out::InOut;
+use goldcrest_kernels::int8::fully_connected::FullyConnected;
+use goldcrest_kernels::int8::plain::{self, WeightOrder};
+use goldcrest_kernels::int8::{Layer, Parameters, conv, depthwise};
+use goldcrest_kernels::{math, unary};
+
+/// A mantissa and a shift.
+pub(super) const MULTIPLIER_BYTES: usize = 5;
+
+/// Before a fused tanh, a sum is scaled to this many steps for each of the output's.
+pub(super) const TANH_STEPS: f32 = 64.0;
+
+/// For any output, then for a rectified one.
+pub(super) const CONV: [Kernel; 2] = [
+    Kernel::new("conv_i8", |io| run_layer(io, conv::conv::<false>)),
+    Kernel::new("conv_relu_i8", |io| run_layer(io, conv::conv::<true>)),
+];
+
+/// As [`CONV`].
+pub(super) const POINTWISE: [Kernel; 2] = [
+    Kernel::new("pointwise_i8", |io| run_layer(io, conv::pointwise::<false>)),
+    Kernel::new("pointwise_relu_i8", |io| run_layer(io, conv::pointwise::<true>)),
+];
+
+pub(super) const DEPTHWISE: Kernel =
+    Kernel::new("depthwise_i8", |io| run_layer(io, depthwise::depthwise));
+
+pub(super) const FULLY_CONNECTED: Kernel = Kernel::new("fully_connected_i8", |io| {
+    let shape: &FullyConnected = io.params()?;
+    let parameters = parameters(io, shape.units)?;
+    finished(shape.run(&parameters, io.in_out()?, io.output(1)?))
+});
+
+/// The parameters of the plain kernels.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Plain {
+    pub layer: Layer,
+    pub order: WeightOrder,
+    /// The scale of a sum after its multiplier.
+    pub sum_scale: f32,
+}
+
+pub(super) const PLAIN: Kernel = Kernel::new("plain_conv_i8", |io| {
+    let Plain { layer, order, .. } = io.params()?;
+    finished(plain::conv(layer, order, &parameters(io, layer.output_channels)?, io.in_out()?))
+});
+
+/// A table after an int8 layer would be up to two steps off, so this takes the tanh of a finer sum.
+pub(super) const PLAIN_TANH: Kernel = Kernel::new("plain_conv_tanh_i8", |io| {
+    let Plain { layer, order, sum_scale } = io.params()?;
+    let output = unary::Affine { scale: sum_scale * TANH_STEPS, zero_point: 0 };
+    let tanh = |sum: i32| output.quantize(math::tanh(sum as f32 * sum_scale)).clamp(-256, 256);
+    let parameters = parameters(io, layer.output_channels)?;
+    finished(plain::conv_then(layer, order, &parameters, io.in_out()?, &tanh))
+});
+
+/// From int4 to int8.
+pub(super) const UNPACK: Kernel = Kernel::new("unpack_weights_i4", |io| {
+    let (packed, weights) = (io.input(0)?, io.output::<i8>(0)?);
+    weights.iter_mut().enumerate().for_each(|(at, weight)| *weight = nibble(packed, at));
+    Ok(Flow::Next)
+});
+
+/// The int4 value at `index`. The first of two is the low half of their byte.
+#[inline]
+pub(super) fn nibble(packed: &[u8], index: usize) -> i8 {
+    packed.get(index / 2).map_or(0, |&byte| (byte << (4 - index % 2 * 4)) as i8 >> 4)
+}
+
+type LayerKernel = fn(&Layer, &Parameters<'_>, InOut<'_, i8>, &mut [u32]) -> Option<()>;
+
+#[inline(never)]
+fn run_layer(io: &mut Io, kernel: LayerKernel) -> Result<Flow, Fault> {
+    let layer: &Layer = io.params()?;
+    finished(kernel(layer, &parameters(io, layer.output_channels)?, io.in_out()?, io.output(1)?))
+}
+
+#[inline(never)]
+fn parameters<'a>(io: &Io<'a>, channels: u32) -> Result<Parameters<'a>, Fault> {
+    let split = |bytes: &'a [u8], words: usize| {
+        let (first, rest) = bytes.split_at_checked(words.checked_mul(4)?)?;
+        Some((bytemuck::try_cast_slice::<u8, i32>(first).ok()?, rest))
+    };
+    let (biases, constant) = split(io.input(2)?, channels as usize).ok_or(Fault::BrokenPlan)?;
+    let table = io.input(3)?;
+    let (mantissas, shifts) =
+        split(table, table.len() / MULTIPLIER_BYTES).ok_or(Fault::BrokenPlan)?;
+    let shifts = bytemuck::cast_slice(shifts);
+    Ok(Parameters { weights: io.input(1)?, biases, mantissas, shifts, constant })
+}
