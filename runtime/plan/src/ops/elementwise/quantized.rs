@@ -3,6 +3,7 @@
 use super::arithmetic::fused_activation;
 use super::broadcast::{Binary, broadcast_shape, combine, try_combine};
 use crate::lower::prelude::*;
+use crate::ops::int8::add;
 use goldcrest_kernels::elementwise::quantized::{
     Additive, CommonScale, Multiplicative, Prelu, Requantize,
 };
@@ -10,7 +11,9 @@ use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::unary::Integer;
 
 operators! {
-    ADD_I8: ADD(Input(0): I8) => lower_additive, [kernel!(quantized_add<i8>)], Tflm;
+    ADD_I8: ADD(Input(0): I8)
+        => |cx, op| if add::lower_same_shape(cx, op)? { Ok(()) } else { lower_additive(cx, op) },
+        [kernel!(quantized_add<i8>), add::ADD], Tflm;
     ADD_I16: ADD(Input(0): I16) => lower_additive, [kernel!(quantized_add<i16>)], Tflm;
     ADD_U8: ADD(Input(0): U8) => lower_additive, [kernel!(quantized_add<u8>)], LiteRt;
     SUB_I8: SUB(Input(0): I8) => lower_additive, [kernel!(quantized_sub<i8>)], Tflm;

@@ -52,10 +52,9 @@ impl Constants {
             Form::Depthwise => (3, WeightOrder::by_tap(layer)),
             _ => (0, WeightOrder::by_filter(layer)),
         };
-        // A fully connected layer with one scale has two quirks in the reference: its weights may
-        // have a zero point, and the product of the scales is rounded to a float.
-        let has_quirks = of.form == Form::FullyConnected && weights.quantization.scales.len() == 1;
-        let scales = if has_quirks { weights.scales(0) } else { weights.symmetric_scales(axis) }?;
+        // The reference honours a zero point in these weights alone.
+        let any_zero = of.form == Form::FullyConnected && weights.quantization.scales.len() == 1;
+        let scales = if any_zero { weights.scales(0) } else { weights.symmetric_scales(axis) }?;
         order.zero_point = weights.zero_point(0)?;
 
         let count = if may_share && !scales.is_per_channel() { 1 } else { filters };
@@ -72,9 +71,8 @@ impl Constants {
             depth: layer.depth(),
         };
         for index in 0..count {
-            let (a, b) = (of.input_scale, scales.get(index));
-            let (a, b) = if has_quirks { (a * b, 1.0) } else { (a, b) };
-            constants.set_multiplier(cx, index, Multiplier::from_scales(a, b, sum_scale));
+            let multiplier = Multiplier::from_scales(of.input_scale, scales.get(index), sum_scale);
+            constants.set_multiplier(cx, index, multiplier);
         }
         Ok(constants)
     }
