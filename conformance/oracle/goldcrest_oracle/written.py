@@ -210,22 +210,42 @@ def builds() -> Iterator[tuple[str, Build]]:
     yield from written_unary.builds()
 
 
+def first_graph(recipe: Recipe, suits: Callable[[Graph], bool]) -> Graph:
+    """The first of a recipe's random graphs that suits, and is neither trivial nor large."""
+    for seed in range(1000):
+        g = Graph(Dice(zlib.crc32(recipe.name.encode()), seed))
+        g.finish(recipe.build(g, recipe.operator, recipe.dtype))
+        if suits(g) and 6 <= math.prod(g.outputs[0].shape) <= 600:
+            return g
+    raise ValueError(f"{recipe.name} makes no graph that suits")
+
+
 def rank_6(operator: str, dtype: str) -> Graph:
-    """The first of a recipe's random graphs that really uses six axes."""
+    """A graph that really uses six axes."""
     recipe = next(
         recipe
         for recipe in RECIPES
         if (recipe.operator, recipe.dtype) == (operator, dtype)
     )
-    for seed in range(1000):
-        g = Graph(Dice(zlib.crc32(recipe.name.encode()), seed))
-        g.finish(recipe.build(g, operator, dtype))
-        six_axes = any(
+    return first_graph(
+        recipe,
+        lambda g: any(
             x.rank == 6 and x.shape.count(1) <= 1 for x in g.inputs + g.outputs
-        )
-        if six_axes and 6 <= math.prod(g.outputs[0].shape) <= 600:
-            return g
-    raise ValueError(f"{recipe.name} makes no graph of rank 6")
+        ),
+    )
+
+
+def drawn() -> Iterator[tuple[str, Case]]:
+    """A case for each signal operator and type, and one for each rare form of movement."""
+    rare = {
+        recipe.build.__name__: recipe
+        for recipe in RECIPES
+        if recipe.family == "rare_movement"
+    }
+    signal = {recipe.name: recipe for recipe in RECIPES if recipe.family == "signal"}
+    for name, recipe in (rare | signal).items():
+        g = first_graph(recipe, lambda g: math.prod(g.outputs[0].shape) >= 16)
+        yield f"{recipe.family}/{name}", judge(g, f"{recipe.dtype} {recipe.operator}")
 
 
 def cases() -> Iterator[tuple[str, Case]]:
@@ -233,6 +253,7 @@ def cases() -> Iterator[tuple[str, Case]]:
         g = Graph(Dice(zlib.crc32(name.encode())))
         g.finish(build(g))
         yield name, judge(g, name.replace("_", " ").replace("/", ": "))
+    yield from drawn()
     for dtype, operators in RANK_6.items():
         for operator in operators.split():
             yield (

@@ -160,3 +160,36 @@ impl ReverseSequence {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn indices(values: &[i32]) -> Indices<'_> {
+        Indices { bytes: bytemuck::cast_slice(values), size: 4 }
+    }
+
+    #[test]
+    fn a_coordinate_is_checked_against_its_own_axis() {
+        // Flattened, [0, 3] would be within two rows of three.
+        let (outside, mut table) = (Err(Failure::Index { found: 3, count: 3 }), [0; 6]);
+        let gather = Gather { batches: 1, tables: 1, picks: 1, run: 1 };
+        assert_eq!(gather.run(&table, &[2, 3], indices(&[0, 3]), &mut [0]), outside);
+        let scatter = Scatter { picks: 1, run: 1, size: 1 };
+        assert_eq!(scatter.run(&[1], &[2, 3], indices(&[0, 3]), replace, &mut table), outside);
+    }
+
+    #[test]
+    fn a_sequence_may_be_as_long_as_its_axis_and_no_longer() {
+        let reversed = |length| {
+            let (reverse, mut target) =
+                (ReverseSequence { time: [3, 1], batch: [1, 3], run: 1 }, [0; 3]);
+            reverse.run(&[1, 2, 3], indices(&[length]), &mut target).map(|()| target)
+        };
+        assert_eq!(
+            [reversed(0), reversed(2), reversed(3)],
+            [Ok([1, 2, 3]), Ok([2, 1, 3]), Ok([3, 2, 1])]
+        );
+        assert_eq!(reversed(4), Err(Failure::Index { found: 4, count: 4 }));
+    }
+}

@@ -1,5 +1,7 @@
 """The rarer forms of the operators that move elements."""
 
+from typing import Any
+
 import numpy as np
 
 from ..case import Array
@@ -53,7 +55,7 @@ def ellipsis_and_new_axes(g: Graph, name: str, dtype: str) -> Tensor:
     ):
         kinds.insert(dice.between(0, len(kinds)), extra)
     step = dice.pick(1, 2, -1)
-    picks = {
+    picks: dict[str, Any] = {
         "range": slice(None, None, step),
         "shrinkAxis": -1,
         "ellipsis": ...,
@@ -70,7 +72,7 @@ def ellipsis_and_new_axes(g: Graph, name: str, dtype: str) -> Tensor:
     bounds = [g.constant(each) for each in ([-1] * len(kinds), [0] * len(kinds), steps)]
 
     def select(real: Array) -> Array:
-        return np.asarray(real[tuple(picks[kind] for kind in kinds)])  # type: ignore[index]
+        return np.asarray(real[tuple(picks[kind] for kind in kinds)])
 
     # TFLM ignores both masks, and LiteRT misplaces the entries that follow an empty ellipsis.
     g.judging.mathematics = select

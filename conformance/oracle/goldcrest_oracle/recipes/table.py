@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import wraps
 
 from ..graph import Graph
 from ..tensor import Tensor
@@ -22,6 +23,8 @@ class Recipe:
     build: Build
     share: float
     """How often it is drawn, relative to the others."""
+    family: str
+    """The module that it is written in."""
 
     @property
     def name(self) -> str:
@@ -40,6 +43,7 @@ def recipe(
     """
 
     def register(function: Build) -> Build:
+        @wraps(function)
         def build(g: Graph, operator: str, dtype: str) -> Result:
             if exact:
                 g.judging.exact, g.judging.peer_gap = True, 0
@@ -47,7 +51,13 @@ def recipe(
 
         kinds = dtypes.split()
         RECIPES.extend(
-            Recipe(name, kind, build, share / len(kinds))
+            Recipe(
+                name,
+                kind,
+                build,
+                share / len(kinds),
+                function.__module__.rpartition(".")[2],
+            )
             for name in operators.split()
             for kind in kinds
         )
