@@ -60,6 +60,8 @@ class Storage:
     bias: str = ""
     has_bias: bool = True
     per_channel: bool = True
+    zero_share: float = 0
+    """The chance that a filter is all zeros, as weight decay leaves many."""
 
 
 USUAL = Storage()
@@ -112,11 +114,12 @@ def parameters(
         math.prod(shape) // shape[axis],
     )
     kernel = weights(g, dtype, shape, fan_in, axis if storage.per_channel else None)
-    return (
-        [kernel, bias(g, x, kernel, shape[axis], storage.bias)]
-        if storage.has_bias
-        else [kernel]
-    )
+    if storage.zero_share:
+        buffer = g.model.buffers[g.body.tensors[kernel.index].buffer]
+        live = g.dice.rng.random(shape[axis]) >= storage.zero_share
+        filters = np.moveaxis(buffer.data.reshape(shape), axis, -1) * live
+        buffer.data = np.moveaxis(filters, -1, axis).ravel()
+    return [kernel, bias(g, x, kernel, shape[axis], storage.bias)] if storage.has_bias else [kernel]
 
 
 def bias_type(x: Tensor, storage: Storage) -> dict[str, int]:

@@ -168,6 +168,17 @@ def follow(recipe: Recipe, g: Graph) -> Result:
     return recipe.build(g, recipe.operator, recipe.dtype)
 
 
+def zero_filters(g: Graph) -> Tensor:
+    """Constant channels, at and off the zero point, that meet padded and unpadded windows."""
+    sparse, x = layers.Storage(zero_share=0.6), g.input("int8", (1, 9, 8, 3))
+    x = layers.conv(g, x, 32, Window((3, 3)), "RELU", storage=sparse)
+    x = layers.depthwise(g, x, Window((3, 3)), "RELU", storage=layers.Storage(zero_share=0.2))
+    x = layers.conv(g, x, 27, Window((1, 1)), storage=sparse)
+    x = layers.depthwise(g, x, Window((3, 3), padding="VALID"))
+    x = layers.conv(g, x, 40, Window((2, 2), padding="VALID"), "RELU", storage=sparse)
+    return layers.conv(g, x, 6, Window((3, 3)), storage=sparse)
+
+
 def builds() -> Iterator[tuple[str, Build]]:
     for layer in ("conv_2d", "depthwise_conv_2d", "fully_connected"):
         for dtype in ("float32", "int8"):
@@ -197,6 +208,7 @@ def builds() -> Iterator[tuple[str, Build]]:
     yield "composite/gelu", gelu_composite
     yield "composite/rms_norm_twice", rms_norm_composite
     yield "call/twice", call_twice
+    yield "zero_filters/separable", zero_filters
     for recipe in RECIPES:
         family, _, operator = recipe.operator.partition("_")
         if (

@@ -3,7 +3,7 @@
 use crate::dtype::DType;
 use crate::error::{LoadError, Problem, Result, Slot};
 use crate::limits::Limit;
-use crate::lower::{Graph, Lowering, StateKey};
+use crate::lower::{Graph, Lowering, StateKey, Tensor};
 use crate::operator::Operator;
 use crate::plan::{Entry, Header, Operand, Port, Space};
 use crate::tflite::{Model, Signature};
@@ -215,7 +215,11 @@ impl Lowering<'_> {
     ) -> Result<()> {
         let output = position.checked_sub(entry.inputs as usize);
         let mut tensor = match output {
-            None => graph.declared(graph.stored.inputs[position], Slot::Input(position as u16))?,
+            None => Tensor::stored(
+                &graph.stored,
+                graph.stored.inputs[position],
+                Slot::Input(position as u16),
+            )?,
             Some(i) => self.value(graph, graph.stored.outputs[i], Slot::Output(i as u16))?,
         };
         if tensor.dtype.size() == 0 {

@@ -83,7 +83,7 @@ impl RunError {
 pub struct Site {
     pub(crate) subgraph: u16,
     pub(crate) index: u16,
-    pub(crate) opcode: Opcode,
+    pub(crate) opcode: Option<Opcode>,
 }
 
 impl Site {
@@ -97,9 +97,9 @@ impl Site {
         self.index.into()
     }
 
-    /// Its name in the .tflite schema, such as `CONV_2D`.
+    /// Its name in the .tflite schema, such as `CONV_2D`; `unknown` if it has none.
     pub fn name(&self) -> &'static str {
-        self.opcode.name()
+        self.opcode.map_or("unknown", Opcode::name)
     }
 }
 

@@ -70,8 +70,14 @@ impl Prepared<'_> {
         for (_, record) in plan::state_records(&self.plan) {
             state_records = packer.push(bytes_of(&StateRecord { next: state_records, ..*record }));
         }
-        packer
-            .set(0, Header { state_records, fingerprint: fnv1a(&[&self.model]), ..self.header() });
+        packer.set(
+            0,
+            Header {
+                state_records,
+                fingerprint: fnv1a(&[&self.model[..self.file_len]]),
+                ..self.header()
+            },
+        );
 
         for (index, entry) in self.entries().iter().enumerate() {
             let (inputs, outputs) = self.ports(entry);

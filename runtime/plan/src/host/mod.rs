@@ -1,6 +1,7 @@
 //! Prepare with a heap, for any core: for the macros and the command-line tools.
 
 mod flash;
+mod prune;
 mod report;
 
 pub use flash::{Flashed, KernelIds};
@@ -10,6 +11,7 @@ use crate::error::{LoadError, Problem, Slot};
 use crate::lower::{Lowering, Node};
 use crate::operator::Operator;
 use crate::prepare::{self, Layout, Settings};
+use crate::tflite::{Model, Patch};
 use crate::workspace::TensorRecord;
 use std::collections::BTreeSet;
 use std::{vec, vec::Vec};
@@ -57,8 +59,10 @@ pub(crate) struct Journal {
 
 /// A model with its plan.
 pub struct Prepared<'t> {
-    /// The .tflite file.
+    /// The .tflite file, followed by any weights that a build-time rewrite has changed.
     pub model: AlignedBytes,
+    /// The length of the file itself.
+    file_len: usize,
     /// The table that the plan's steps refer to.
     pub operators: &'t [Operator],
     /// The plan.
@@ -75,14 +79,34 @@ pub fn prepare<'t>(
     operators: &'t [Operator],
     settings: &Settings<'_>,
 ) -> Result<Prepared<'t>, Vec<LoadError>> {
-    let model = AlignedBytes::new(model);
+    let as_it_is = prepare_patched(model, &[], operators, settings)?;
+    if !settings.build_time || settings.layer_by_layer {
+        return Ok(as_it_is);
+    }
+    let mut file = model.to_vec();
+    match Model::open(&as_it_is.model).ok().and_then(|model| prune::prune(&model, &mut file)) {
+        Some(patches) => {
+            let pruned = prepare_patched(&file, &patches, operators, settings)?;
+            Ok(Prepared { file_len: model.len(), ..pruned })
+        }
+        None => Ok(as_it_is),
+    }
+}
+
+fn prepare_patched<'t>(
+    model: &[u8],
+    patches: &[Patch],
+    operators: &'t [Operator],
+    settings: &Settings<'_>,
+) -> Result<Prepared<'t>, Vec<LoadError>> {
+    let (file_len, model) = (model.len(), AlignedBytes::new(model));
     let mut room = 1 << 16;
     loop {
         let (mut arena, mut journal) = (AlignedBytes::zeroed(room), Journal::default());
         let outcome = prepare::begin(&model, &mut arena, operators, settings)
             .map_err(LoadError::from)
             .and_then(|mut cx| {
-                cx.journal = Some(&mut journal);
+                (cx.journal, cx.model.patches) = (Some(&mut journal), patches);
                 cx.lower_model().map_err(|problem| cx.load_error(problem))
             });
         let Journal { mut problems, rows } = journal;
@@ -92,7 +116,7 @@ pub fn prepare<'t>(
             }
             Ok(layout) if problems.is_empty() => {
                 let plan = AlignedBytes::new(&arena[..layout.plan]);
-                return Ok(Prepared { model, operators, plan, layout, rows });
+                return Ok(Prepared { model, file_len, operators, plan, layout, rows });
             }
             outcome => {
                 let last = outcome.err().filter(|error| is_news(&problems, error.problem));

@@ -72,7 +72,7 @@ impl<'g> Node<'g> {
     /// What the file says of a tensor: the type and quantisation, and a shape that may be a
     /// placeholder. It has no data.
     pub fn declared(&self, slot: Slot) -> Result<Tensor<'g>> {
-        self.graph.declared(self.tensor_index(slot)?, slot)
+        Tensor::stored(&self.graph.stored, self.tensor_index(slot)?, slot)
     }
 
     pub(super) fn tensor_index(&self, slot: Slot) -> Result<i32> {
@@ -82,10 +82,6 @@ impl<'g> Node<'g> {
             Slot::Intermediate(index) => (self.stored.intermediates()?, index),
         };
         list.get(usize::from(index)).copied().filter(|&i| i != -1).ok_or(Problem::Missing(slot))
-    }
-
-    pub(super) fn site(&self) -> Site {
-        Site { subgraph: self.graph.index, index: self.index as u16, opcode: self.opcode() }
     }
 
     /// The first of the row's type rules that this operator breaks, and its position.
@@ -157,12 +153,13 @@ impl Lowering<'_> {
         self.absorbed_until = 0;
         for index in 0..graph.stored.operator_count() {
             let node = graph.node(index);
-            let outcome = node.and_then(|node| self.lower_node(&node, rewrite));
-            if let Err(problem) = outcome {
-                if let (None, Ok(node)) = (self.failure, &node) {
-                    let name = self.model.file.get(self.model_range(node.stored.custom_name));
-                    self.failure = Some((node.site(), name.unwrap_or_default()));
-                }
+            let opcode = node.as_ref().ok().map(Node::opcode);
+            let site = Site { subgraph: graph.index, index: index as u16, opcode };
+            self.current.0 = site;
+            if let Err(problem) = node.and_then(|node| self.lower_node(&node, rewrite)) {
+                let name = node.map_or(&[][..], |node| node.stored.custom_name);
+                let name = self.model.file.get(self.model_range(name)).unwrap_or_default();
+                self.failure.get_or_insert((site, name));
                 #[cfg(feature = "host")]
                 if self.carry_on_after(problem, node.ok()) {
                     continue;
@@ -175,7 +172,6 @@ impl Lowering<'_> {
     }
 
     fn lower_node(&mut self, node: &Node<'_>, rewrite: Option<Rewrite>) -> Result<()> {
-        self.current.0 = node.site();
         if node.index >= self.absorbed_until {
             let caller_row = self.current.1;
             if !rewrite.map_or(Ok(false), |rewrite| rewrite(self, node))? {

@@ -44,7 +44,7 @@ pub use window::{Padding, Sliding};
 use crate::error::{LoadError, Site};
 use crate::operator::Operator;
 use crate::prepare::Settings;
-use crate::tflite::{Model, Opcode};
+use crate::tflite::Model;
 use crate::workspace::Workspace;
 use goldcrest_kernels::isa::Isa;
 
@@ -102,7 +102,7 @@ impl<'a> Lowering<'a> {
             operators,
             settings,
             workspace,
-            current: (Site { subgraph: 0, index: 0, opcode: Opcode::ADD }, 0),
+            current: (Site { subgraph: 0, index: 0, opcode: None }, 0),
             folding: false,
             link: 0,
             work: [0; 2],

@@ -126,7 +126,7 @@ impl Lowering<'_> {
             subgraph: site.subgraph,
             operator: site.index,
             params_len: params.len() as u16,
-            opcode: site.opcode as u8,
+            opcode: site.opcode.map_or(u8::MAX, |opcode| opcode as u8),
             inputs: inputs.len() as u8,
             outputs: outputs.len() as u16,
         };

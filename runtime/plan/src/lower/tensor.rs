@@ -4,7 +4,7 @@ use crate::dtype::{DType, TypeSet};
 use crate::error::{Problem, Result, Slot};
 use crate::plan::{Info, Operand, Space};
 use crate::shape::Shape;
-use crate::tflite::Quantization;
+use crate::tflite::{Quantization, Subgraph};
 pub use goldcrest_kernels::unary::Affine;
 
 /// A tensor, as a lowering sees it.
@@ -42,6 +42,14 @@ impl Scales<'_> {
 }
 
 impl<'m> Tensor<'m> {
+    /// What the file says of a tensor, with no data. `slot` is what errors call it.
+    pub fn stored(subgraph: &Subgraph<'m>, index: i32, slot: Slot) -> Result<Self> {
+        let stored = subgraph.tensor(index)?;
+        let (dtype, shape, quantization) =
+            (stored.dtype()?, stored.shape()?, stored.quantization()?);
+        Ok(Self { slot, dtype, shape, data: Operand::NONE, quantization, index })
+    }
+
     /// The number of elements.
     pub fn count(&self) -> u32 {
         self.shape.count()

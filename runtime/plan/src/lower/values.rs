@@ -12,16 +12,6 @@ use core::ops::Range;
 /// The values of a small constant: axes, a shape, or two paddings for each axis.
 pub type Ints = heapless::Vec<i32, { 2 * MAX_RANK }>;
 
-impl<'g> Graph<'g> {
-    /// What the file says of a tensor. `slot` is what errors call it.
-    pub fn declared(&self, index: i32, slot: Slot) -> Result<Tensor<'g>> {
-        let stored = self.stored.tensor(index)?;
-        let (dtype, shape, quantization) =
-            (stored.dtype()?, stored.shape()?, stored.quantization()?);
-        Ok(Tensor { slot, dtype, shape, data: Operand::NONE, quantization, index })
-    }
-}
-
 impl Lowering<'_> {
     /// An input that must be there.
     pub fn input<'g>(&mut self, op: &Node<'g>, index: usize) -> Result<Tensor<'g>> {
@@ -215,7 +205,7 @@ impl Lowering<'_> {
 
     /// A tensor that has been written, or is a constant or a variable.
     pub fn value<'g>(&mut self, graph: &Graph<'g>, index: i32, slot: Slot) -> Result<Tensor<'g>> {
-        let mut tensor = graph.declared(index, slot)?;
+        let mut tensor = Tensor::stored(&graph.stored, index, slot)?;
         let record = *self.record(graph, index)?;
         match record.value {
             TensorRecord::DEFERRED => return Err(Problem::DynamicShape(slot)),
@@ -235,7 +225,7 @@ impl Lowering<'_> {
     /// The value of a tensor that no operator has written.
     fn stored_value(&mut self, graph: &Graph<'_>, tensor: &Tensor<'_>) -> Result<Operand> {
         let stored = graph.stored.tensor(tensor.index)?;
-        let bytes = self.model.buffer(stored.buffer()?)?;
+        let bytes = graph.model.data(&stored)?;
         let (expected, found) = (tensor.dtype.bytes(tensor.count()), bytes.len() as u32);
         if tensor.dtype.bits() == 0 {
             return Err(Problem::UnsupportedType { slot: tensor.slot, found: tensor.dtype });
@@ -309,7 +299,8 @@ impl Lowering<'_> {
         dtype: DType,
         shape: &[u32],
     ) -> Result<Tensor<'g>> {
-        let (declared, stored) = (graph.declared(index, slot)?, graph.stored.tensor(index)?);
+        let (declared, stored) =
+            (Tensor::stored(&graph.stored, index, slot)?, graph.stored.tensor(index)?);
         // A tensor list is held as one tensor of all its items.
         if declared.dtype != DType::Variant {
             declared.expect_type(dtype)?;
@@ -333,9 +324,9 @@ impl Lowering<'_> {
         tensor: &Tensor<'_>,
         owned: bool,
     ) -> Result<()> {
-        let buffer = graph.stored.tensor(tensor.index)?.buffer()?;
+        let stored = graph.stored.tensor(tensor.index)?;
         if self.record(graph, tensor.index)?.value != TensorRecord::UNWRITTEN
-            || !self.model.buffer(buffer)?.is_empty()
+            || !graph.model.data(&stored)?.is_empty()
         {
             return Err(Problem::AlreadyWritten(tensor.slot));
         }

@@ -210,7 +210,7 @@ pub struct StepHeader {
 impl StepHeader {
     /// The operator that it came from.
     pub fn site(&self) -> Site {
-        let opcode = Opcode::from_integer(self.opcode).unwrap_or(Opcode::CUSTOM);
+        let opcode = Opcode::from_integer(self.opcode);
         Site { subgraph: self.subgraph, index: self.operator, opcode }
     }
 

@@ -6,12 +6,16 @@ mod flatbuffer;
 mod flexbuffer;
 mod opcode;
 mod options;
+#[cfg(feature = "host")]
+mod patch;
 mod tensor;
 
 pub use flatbuffer::{Scalar, Table, Tables};
 pub use flexbuffer::FlexMap;
 pub use opcode::{Opcode, OptionsKind};
 pub use options::{Field, Options};
+#[cfg(feature = "host")]
+pub use patch::Patch;
 pub use tensor::{Quantization, StoredTensor};
 
 use crate::error::{FileKind, Problem, Result};
@@ -27,6 +31,8 @@ pub struct Model<'m> {
     subgraphs: Tables<'m>,
     buffers: Tables<'m>,
     signatures: Tables<'m>,
+    #[cfg(feature = "host")]
+    pub(crate) patches: &'m [Patch],
 }
 
 impl<'m> Model<'m> {
@@ -50,6 +56,8 @@ impl<'m> Model<'m> {
             subgraphs: root.tables(2)?,
             buffers: root.tables(4)?,
             signatures: root.tables(7)?,
+            #[cfg(feature = "host")]
+            patches: &[],
         };
         Limit::Subgraphs.check(model.subgraph_count().max(model.signature_count()))?;
         // A truncated file is refused even where the part that is lost would not be used.
@@ -70,7 +78,14 @@ impl<'m> Model<'m> {
         let (inputs, outputs) = operand_lists(&table)?;
         let operators = table.tables(3)?;
         Limit::Operators.check(operators.len())?;
-        Ok(Subgraph { tensors: table.tables(0)?, operators, inputs, outputs })
+        Ok(Subgraph {
+            tensors: table.tables(0)?,
+            operators,
+            inputs,
+            outputs,
+            #[cfg(feature = "host")]
+            patches: if index == 0 { self.patches } else { &[] },
+        })
     }
 
     /// An operator of a subgraph.
@@ -86,8 +101,16 @@ impl<'m> Model<'m> {
         Ok(StoredOperator { table, opcode, custom_name, inputs, outputs })
     }
 
-    /// The bytes of a buffer; none for a tensor that is not a constant.
-    pub fn buffer(&self, index: usize) -> Result<&'m [u8]> {
+    /// The bytes of a tensor; none unless it is a constant.
+    pub fn data(&self, tensor: &StoredTensor<'m>) -> Result<&'m [u8]> {
+        #[cfg(feature = "host")]
+        if let Some(patch) = tensor.patch {
+            return Ok(&self.file[patch.data.clone()]);
+        }
+        self.buffer(tensor.buffer()?)
+    }
+
+    fn buffer(&self, index: usize) -> Result<&'m [u8]> {
         // By convention buffer 0 is empty, and some writers leave it out.
         if index == 0 && self.buffers.is_empty() {
             return Ok(&[]);
@@ -138,6 +161,8 @@ fn recognise(file: &[u8]) -> FileKind {
 pub struct Subgraph<'m> {
     tensors: Tables<'m>,
     operators: Tables<'m>,
+    #[cfg(feature = "host")]
+    patches: &'m [Patch],
     /// The indices of its input tensors.
     pub inputs: &'m [i32],
     /// The indices of its output tensors.
@@ -157,7 +182,11 @@ impl<'m> Subgraph<'m> {
 
     /// A tensor.
     pub fn tensor(&self, index: i32) -> Result<StoredTensor<'m>> {
-        self.tensors.get(index as usize, "tensor").map(StoredTensor)
+        Ok(StoredTensor {
+            table: self.tensors.get(index as usize, "tensor")?,
+            #[cfg(feature = "host")]
+            patch: self.patches.iter().find(|patch| patch.tensor == index),
+        })
     }
 }
 

@@ -8,19 +8,25 @@ use bytemuck::Contiguous;
 
 /// A tensor's entry in its subgraph.
 #[derive(Clone, Copy)]
-pub struct StoredTensor<'m>(pub(super) Table<'m>);
+pub struct StoredTensor<'m> {
+    pub(super) table: Table<'m>,
+    #[cfg(feature = "host")]
+    pub(super) patch: Option<&'m super::Patch>,
+}
 
 impl<'m> StoredTensor<'m> {
     /// Its element type.
     pub fn dtype(&self) -> Result<DType> {
-        let code = self.0.scalar(1, 0u8);
-        DType::from_integer(code)
-            .ok_or(Problem::Value { of: "a tensor's type", found: code.into() })
+        dtype_of(&self.table)
     }
 
     /// Its stored shape, which holds placeholders where it is not static.
     pub fn shape(&self) -> Result<Shape> {
-        let dims = self.0.vector::<i32>(0)?;
+        #[cfg(feature = "host")]
+        if let Some(patch) = self.patch {
+            return Ok(patch.shape);
+        }
+        let dims = self.table.vector::<i32>(0)?;
         match dims.iter().take(crate::shape::MAX_RANK).find(|&&dim| dim < 0) {
             Some(&found) => Err(Problem::Value { of: "a dimension", found }),
             None => Shape::new(bytemuck::cast_slice(dims)),
@@ -29,48 +35,53 @@ impl<'m> StoredTensor<'m> {
 
     /// Whether the stored rank is real. Old files cannot tell a scalar from an unknown shape.
     pub fn has_rank(&self) -> bool {
-        self.0.scalar(8, false) || self.0.vector::<i32>(0).is_ok_and(|dims| !dims.is_empty())
+        self.table.scalar(8, false)
+            || self.table.vector::<i32>(0).is_ok_and(|dims| !dims.is_empty())
     }
 
     /// The shape with -1 for each length that is a placeholder; empty if there are none.
     pub fn shape_signature(&self) -> Result<&'m [i32]> {
-        self.0.vector(7)
+        self.table.vector(7)
     }
 
     /// The index of its buffer.
-    pub fn buffer(&self) -> Result<usize> {
-        if self.0.has(6) {
+    pub(super) fn buffer(&self) -> Result<usize> {
+        if self.table.has(6) {
             return Err(Problem::Unsupported("sparse tensors"));
         }
-        if self.0.scalar(10, 0u32) != 0 {
+        if self.table.scalar(10, 0u32) != 0 {
             return Err(Problem::Unsupported("weights in another file"));
         }
-        Ok(self.0.scalar(2, 0u32) as usize)
+        Ok(self.table.scalar(2, 0u32) as usize)
     }
 
     /// Its name.
     pub fn name(&self) -> Result<&'m [u8]> {
-        self.0.vector(3)
+        self.table.vector(3)
     }
 
     /// Whether it keeps its value from one run to the next.
     pub fn is_variable(&self) -> bool {
-        self.0.scalar(5, false)
+        self.table.scalar(5, false)
     }
 
     /// The type of the items of a tensor list, if the file gives it.
     pub fn item_dtype(&self) -> Result<Option<DType>> {
-        let subtypes = self.0.tables(9)?;
+        let subtypes = self.table.tables(9)?;
         if subtypes.is_empty() {
             return Ok(None);
         }
         // A subtype keeps its type in the same field as a tensor.
-        Self(subtypes.get(0, "subtype")?).dtype().map(Some)
+        dtype_of(&subtypes.get(0, "subtype")?).map(Some)
     }
 
     /// Its scales and zero points, unchecked.
     pub fn quantization(&self) -> Result<Quantization<'m>> {
-        let table = self.0.table(4)?;
+        #[cfg(feature = "host")]
+        if let Some((scales, axis)) = self.patch.and_then(|patch| patch.channel_scales.as_ref()) {
+            return Ok(Quantization { scales, zero_points: &[], axis: *axis });
+        }
+        let table = self.table.table(4)?;
         if table.scalar(4, 0u8) != 0 {
             return Err(Problem::Unsupported("blockwise or custom quantisation"));
         }
@@ -80,6 +91,11 @@ impl<'m> StoredTensor<'m> {
             axis: table.scalar(6, 0),
         })
     }
+}
+
+fn dtype_of(table: &Table) -> Result<DType> {
+    let code = table.scalar(1, 0u8);
+    DType::from_integer(code).ok_or(Problem::Value { of: "a tensor's type", found: code.into() })
 }
 
 /// A tensor's quantisation parameters, as stored.
