@@ -47,6 +47,22 @@ impl<T, const N: usize> DerefMut for Input<'_, T, N> {
 }
 
 /// An output of a [`model`](crate::model). It dereferences to its `N` stored elements.
+///
+/// It borrows the model, so it must be used before the next run:
+/// ```
+/// # #[goldcrest::model("tests/models/accumulator/model.tflite")] struct Net;
+/// # let mut net = Net::take().unwrap();
+/// let first = net.run().unwrap();
+/// println!("{first:?}");
+/// net.run().unwrap();
+/// ```
+/// ```compile_fail,E0499
+/// # #[goldcrest::model("tests/models/accumulator/model.tflite")] struct Net;
+/// # let mut net = Net::take().unwrap();
+/// let first = net.run().unwrap();
+/// net.run().unwrap();
+/// println!("{first:?}");
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Output<'a, T, const N: usize> {
     elements: &'a [T; N],

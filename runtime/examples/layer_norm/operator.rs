@@ -12,7 +12,10 @@ impl CustomOperator for LayerNorm {
         if [rows, gain, bias, setup.output(0)?].iter().any(|tensor| tensor.dtype() != DType::F32) {
             return Err(Problem::Unsupported("LayerNorm on other types than float32"));
         }
-        if gain.shape().len() != 1 || gain.shape() != bias.shape() || !rows.shape().ends_with(gain.shape()) {
+        if gain.shape().len() != 1
+            || gain.shape() != bias.shape()
+            || !rows.shape().ends_with(gain.shape())
+        {
             return Err(Problem::Invalid("the gain and the bias must be as long as a row"));
         }
         setup.set_output_like(0, 0)
@@ -21,7 +24,8 @@ impl CustomOperator for LayerNorm {
     fn run(call: &mut Call) -> Result<(), Fault> {
         let epsilon = call.attributes().float("epsilon").unwrap_or(1e-5);
         let rows: &[f32] = call.input(0)?.as_slice()?;
-        let (gain, bias): (&[f32], &[f32]) = (call.input(1)?.as_slice()?, call.input(2)?.as_slice()?);
+        let (gain, bias): (&[f32], &[f32]) =
+            (call.input(1)?.as_slice()?, call.input(2)?.as_slice()?);
         let output: &mut [f32] = call.output(0)?.as_mut_slice()?;
 
         let width = gain.len().max(1);

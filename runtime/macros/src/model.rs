@@ -228,3 +228,15 @@ fn sole_output(outputs: &[TypedPort], results: &Ident) -> Option<TokenStream> {
         }
     })
 }
+
+#[test]
+fn the_compile_error_lists_every_problem() {
+    use goldcrest_plan::ops::public::RESHAPE;
+    let arguments: Arguments = syn::parse_quote!("../tests/models/named/model.tflite");
+    assert!(arguments.prepare(&arguments.models[0], &Table::new(&[]).operators, true).is_ok());
+    let message =
+        arguments.prepare(&arguments.models[0], &[RESHAPE], true).err().unwrap().to_string();
+    let problems: Vec<_> =
+        message.lines().skip(1).filter_map(|line| line.split(':').next()).collect();
+    assert_eq!(problems, ["- operator 0 (CONCATENATION)", "- operator 1 (MUL)"]);
+}

@@ -1,0 +1,142 @@
+//! Models that are prepared by the macros.
+
+mod common;
+
+use common::runs;
+use goldcrest::{Arena, DType, Interpreter, ops};
+use goldcrest_models::{DIGITS, MOTION_INT8};
+use goldcrest_plan::host::{self, KernelIds};
+use goldcrest_plan::prepare::Settings;
+use std::path::Path;
+
+#[goldcrest::model("../models/digits/model.tflite")]
+struct Digits;
+
+#[goldcrest::model("../models/motion_int8/model.tflite", frames = 1)]
+struct Motion;
+
+#[goldcrest::requirements("../models/digits/model.tflite", "../models/motion_int8/model.tflite")]
+struct Needs;
+
+#[test]
+fn the_static_instance_is_taken_once_and_classifies() {
+    let mut net = Digits::take().unwrap();
+    assert!(Digits::take().is_none());
+    for sample in DIGITS.samples() {
+        net.reset();
+        net.input().copy_from_slice(sample.input);
+        let scores = net.run().unwrap();
+        assert_eq!(scores[..], *sample.expected);
+        assert_eq!(scores.argmax(), (sample.label, scores.dequantize()[sample.label]));
+    }
+}
+
+#[test]
+fn two_models_take_turns_with_one_scratch() {
+    let mut scratch = Arena::<{ Digits::SCRATCH_BYTES }>::new();
+    let (mut motion_state, walk) = (MotionState::new(), MOTION_INT8.samples().next().unwrap());
+    let (digit, mut last) = (DIGITS.samples().next().unwrap(), Vec::new());
+    for frame in walk.input.chunks(3) {
+        let mut motion = Motion::with_state(&mut motion_state, &mut scratch);
+        motion.input().copy_from_slice(frame);
+        last = motion.run().unwrap().to_vec();
+
+        let mut digits_state = DigitsState::new();
+        let mut digits = Digits::with_state(&mut digits_state, &mut scratch);
+        digits.input().copy_from_slice(digit.input);
+        assert_eq!(digits.run().unwrap()[..], *digit.expected);
+    }
+    assert_eq!(last, walk.expected);
+}
+
+#[test]
+fn derived_requirements_are_enough_and_no_more() {
+    let mut arena = Arena::<{ Needs::ARENA_BYTES }>::new();
+    let used = [DIGITS.bytes(), MOTION_INT8.bytes()]
+        .map(|model| Interpreter::new(model, &mut arena, Needs::OPERATORS).unwrap().arena_used());
+    assert_eq!(used.into_iter().max(), Some(Needs::ARENA_BYTES));
+    for left_out in 0..Needs::OPERATORS.len() {
+        let mut fewer = Needs::OPERATORS.to_vec();
+        fewer.remove(left_out);
+        let mut fails = |model| Interpreter::new(model, &mut arena, &fewer).is_err();
+        assert!(fails(DIGITS.bytes()) || fails(MOTION_INT8.bytes()));
+    }
+    assert!(Needs::OPERATORS.len() < ops::ALL.len());
+}
+
+#[test]
+fn zero_filters_take_no_flash() {
+    let model = include_bytes!("../../conformance/cases/zero_filters/separable/model.tflite");
+    let packed_len = |layer_by_layer| {
+        let settings = Settings { build_time: true, layer_by_layer, ..Settings::DEFAULT };
+        host::prepare(model, ops::ALL, &settings).unwrap().flash(KernelIds::Listed).image.len()
+    };
+    assert!(packed_len(false) < packed_len(true) * 2 / 3);
+}
+
+/// Holds a model to its case's expected outputs, within the case's tolerance.
+fn conforms(mut net: Interpreter, model: &str) {
+    let case = Path::new(env!("CARGO_MANIFEST_DIR")).join(model).with_file_name("");
+    let about: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(case.join("case.json")).unwrap()).unwrap();
+    let [atol, rtol] = ["atol", "rtol"].map(|key| about[key].as_f64().unwrap() as f32);
+    for run in 0..runs(&case, "output_0").len() {
+        for index in 0..net.input_count() {
+            let input = &runs(&case, &format!("input_{index}"))[run];
+            net.input(index).unwrap().bytes_mut().copy_from_slice(input);
+        }
+        net.run().unwrap();
+        for index in 0..net.output_count() {
+            let (got, want) =
+                (net.output(index).unwrap(), &runs(&case, &format!("output_{index}"))[run]);
+            if got.dtype() != DType::F32 {
+                assert_eq!(got.bytes(), want, "run {run}, output {index}");
+                continue;
+            }
+            assert_eq!(got.bytes().len(), want.len());
+            for (got, want) in got.as_slice::<f32>().unwrap().iter().zip(want.chunks(4)) {
+                let want: f32 = bytemuck::pod_read_unaligned(want);
+                assert!(
+                    (got - want).abs() <= atol + rtol * want.abs(),
+                    "run {run}: {got} for {want}"
+                );
+            }
+        }
+    }
+}
+
+macro_rules! cases {
+    ($($name:ident $path:tt)*) => {$(
+        #[test]
+        fn $name() {
+            #[goldcrest::model($path)]
+            struct Net;
+            conforms(Net::take().unwrap().into_interpreter(), $path);
+        }
+    )*};
+}
+
+cases! {
+    digits "../models/digits/model.tflite"
+    motion_int8 "../models/motion_int8/model.tflite"
+    motion_16x8 "../models/motion_16x8/model.tflite"
+    odd_conv "../models/bench/odd_conv_int8/model.tflite"
+    odd_lstm "../models/bench/odd_lstm_int8/model.tflite"
+    conv_16x8 "../models/bench/conv_16x8/model.tflite"
+    lstm_norm_projection "../models/bench/lstm_norm_projection_int8/model.tflite"
+    lstm_float "../models/bench/lstm_float/model.tflite"
+    zero_filters "../conformance/cases/zero_filters/separable/model.tflite"
+    call "../conformance/cases/call/twice/model.tflite"
+    composite "../conformance/cases/composite/rms_norm_twice/model.tflite"
+    folded_weights "../conformance/cases/fake_quant_per_channel/weights/model.tflite"
+    fused_tanh "../conformance/cases/fused_tanh/conv_2d_float32/model.tflite"
+    unpack "../conformance/cases/rank_6/unpack_float32/model.tflite"
+    bool_output "../conformance/cases/rank_6/less_float32/model.tflite"
+    arg_max "../conformance/cases/rank_6/arg_max_float32/model.tflite"
+    accumulator "tests/models/accumulator/model.tflite"
+    counted_loop "tests/models/counted_loop/model.tflite"
+    gather "tests/models/gather/model.tflite"
+    lstm_loop "tests/models/lstm_loop/model.tflite"
+    named "tests/models/named/model.tflite"
+    two_signatures "tests/models/two_signatures/model.tflite"
+}
