@@ -4,9 +4,11 @@ mod accuracy;
 mod coefficients;
 mod plot;
 mod remez;
+mod speed;
 
 use anyhow::Result;
 
+use crate::boards::Board;
 use crate::generated;
 use crate::process::{CommandExt, cargo};
 use accuracy::{FUNCTIONS, Worst};
@@ -16,10 +18,17 @@ pub struct Args {
     /// Measure the errors on every input, and draw docs/math-errors.svg; takes minutes
     #[arg(long)]
     exhaustive: bool,
+    /// Measure the functions' speed beside libm's on this emulated board
+    #[arg(long, value_name = "NAME", value_parser = Board::named, conflicts_with = "exhaustive")]
+    board: Option<&'static Board>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    if args.exhaustive { check_every_input() } else { write_coefficients(false) }
+    match args.board {
+        Some(board) => speed::measure(board),
+        None if args.exhaustive => check_every_input(),
+        None => write_coefficients(false),
+    }
 }
 
 fn write_coefficients(only_check: bool) -> Result<()> {

@@ -10,6 +10,8 @@ pub mod build_time;
 pub mod empty;
 #[cfg(feature = "bench-loaded")]
 pub mod loaded;
+#[cfg(feature = "bench-math")]
+pub mod math;
 
 use core::arch::asm;
 
@@ -19,6 +21,7 @@ use goldcrest_board::Board;
 cfg_select! {
     feature = "bench-build-time" => { use build_time::measure; }
     feature = "bench-loaded" => { use loaded::measure; }
+    feature = "bench-math" => { use math::measure; }
     _ => { use empty::measure; }
 }
 
