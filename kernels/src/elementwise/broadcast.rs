@@ -53,9 +53,10 @@ impl<'a, A: Pod, B: Pod, O: Pod> Pair<'a, A, B, O> {
 
     /// Writes `f(left, right)` to each output.
     #[inline]
-    pub fn combine(mut self, mut f: impl FnMut(A, B) -> O) {
+    pub fn combine(mut self, f: impl Fn(A, B) -> O + Copy) {
         walk(self.outer, [0; 3], &mut |at| {
-            let Axis { len, strides: [left_stride, right_stride, _] } = self.run;
+            // A copy cannot be changed by the writes below, so what it holds stays in registers.
+            let (f, Axis { len, strides: [left_stride, right_stride, _] }) = (f, self.run);
             let (mut left, mut right) =
                 (self.left.wrapping_add(at[0]), self.right.wrapping_add(at[1]));
             let (mut output, end) = (self.output, self.output.wrapping_add(len as usize));

@@ -1,7 +1,7 @@
 //! Ways to turn many elements into one.
 
 use super::Number;
-use super::quantized::Requantize;
+use super::quantized::Store;
 use crate::fixed::Multiplier;
 use crate::unary::Integer;
 use bytemuck::{Pod, Zeroable};
@@ -78,21 +78,22 @@ means!(f32 => f32, i32 => i64, i64 => i64);
 #[repr(C)]
 pub struct QuantizedSum {
     start: i32,
-    output: Requantize,
+    multiplier: Multiplier,
+    store: Store,
 }
 
 impl QuantizedSum {
     /// The sum of `count` elements.
-    pub fn new(count: u32, zero_point: i32, output: Requantize) -> Self {
-        Self { start: zero_point.wrapping_neg().wrapping_mul(count as i32), output }
+    pub fn new(count: u32, zero_point: i32, multiplier: Multiplier, store: Store) -> Self {
+        Self { start: zero_point.wrapping_neg().wrapping_mul(count as i32), multiplier, store }
     }
 
     /// Makes it the mean. The reference kernels divide the mantissa, and truncate.
     pub fn divided_by(mut self, count: u32) -> Self {
-        let (Multiplier { mantissa, shift }, count) = (self.output.multiplier, count.max(1));
+        let (Multiplier { mantissa, shift }, count) = (self.multiplier, count.max(1));
         let power = (count.ilog2() as i32).min(shift + 31).max(0);
         let mantissa = ((u64::from(mantissa as u32) << power) / u64::from(count)) as i32;
-        self.output.multiplier = Multiplier { mantissa, shift: shift - power };
+        self.multiplier = Multiplier { mantissa, shift: shift - power };
         self
     }
 }
@@ -112,8 +113,7 @@ impl<T: Integer> Fold<T> for QuantizedSum {
 
     #[inline]
     fn finish(&self, sum: i32) -> T {
-        // A mean's mantissa is not normalised.
-        T::saturate(self.output.store(self.output.multiplier.apply(sum)))
+        T::saturate(self.store.apply(self.multiplier.apply(sum)))
     }
 }
 
@@ -123,7 +123,8 @@ impl<T: Integer> Fold<T> for QuantizedSum {
 #[allow(missing_docs)]
 pub struct FineSum {
     pub zero_point: i32,
-    pub output: Requantize,
+    pub multiplier: Multiplier,
+    pub store: Store,
 }
 
 impl<T: Integer> Fold<T> for FineSum {
@@ -142,12 +143,12 @@ impl<T: Integer> Fold<T> for FineSum {
     /// Rounds twice as TFLM does, but in 64 bits: in its 32, a sum of 4,096 steps overflows.
     fn finish(&self, sum: i32) -> T {
         const FRACTION: i32 = 19;
-        let Multiplier { mantissa, shift } = self.output.multiplier;
+        let Multiplier { mantissa, shift } = self.multiplier;
         let fine =
             (i64::from(sum) * i64::from(mantissa) + (1 << (30 - FRACTION))) >> (31 - FRACTION);
         let shift = FRACTION.saturating_sub(shift).clamp(1, 62);
         let whole = (fine + (1 << (shift - 1)) - i64::from(fine < 0)) >> shift;
-        T::saturate(self.output.store(whole.clamp(i32::MIN.into(), i32::MAX.into()) as i32))
+        T::saturate(self.store.apply(whole.clamp(i32::MIN.into(), i32::MAX.into()) as i32))
     }
 }
 
@@ -157,7 +158,8 @@ impl<T: Integer> Fold<T> for FineSum {
 #[allow(missing_docs)]
 pub struct QuantizedProduct {
     pub zero_point: i32,
-    pub output: Requantize,
+    pub multiplier: Multiplier,
+    pub store: Store,
 }
 
 impl<T: Integer> Fold<T> for QuantizedProduct {
@@ -169,14 +171,13 @@ impl<T: Integer> Fold<T> for QuantizedProduct {
 
     fn step(&self, product: Option<i32>, x: T) -> Option<i32> {
         let factor = x.into().wrapping_sub(self.zero_point);
-        let times =
-            |product| self.output.multiplier.apply_wide(i64::from(product) * i64::from(factor));
+        let times = |product| self.multiplier.apply_wide(i64::from(product) * i64::from(factor));
         Some(product.map_or(factor, times))
     }
 
     fn finish(&self, product: Option<i32>) -> T {
         let product = product.unwrap_or(1).into();
-        T::saturate(self.output.store(self.output.multiplier.apply_wide(product)))
+        T::saturate(self.store.apply(self.multiplier.apply_wide(product)))
     }
 }
 
@@ -225,7 +226,7 @@ mod tests {
 
     fn fine_sum(factor: f64) -> FineSum {
         let (multiplier, clamp) = (Multiplier::from_real(factor), Clamp { min: -128, max: 127 });
-        FineSum { zero_point: 0, output: Requantize { multiplier, zero_point: 0, clamp } }
+        FineSum { zero_point: 0, multiplier, store: Store::new(clamp, 0) }
     }
 
     #[test]

@@ -6,31 +6,38 @@ use crate::int8::Rescale;
 use crate::unary::series::twice_reciprocal;
 use bytemuck::{Pod, Zeroable};
 
-/// The last stage of a quantised operator: from its own scale to the output's.
+/// The last stage of a quantised operator: the output's bounds and zero point.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Requantize {
-    /// The ratio of the scales.
-    pub multiplier: Multiplier,
-    /// The output's zero point.
-    pub zero_point: i32,
-    /// The output's bounds.
-    pub clamp: Clamp,
+pub struct Store {
+    /// Less the zero point, so that adding that afterwards cannot overflow.
+    clamp: Clamp,
+    zero_point: i32,
 }
 
-impl Requantize {
-    /// The stored value for `x`. The multiplier must be normalised, and not negative.
-    #[inline]
-    pub fn apply(&self, x: i32) -> i32 {
-        self.store(Rescale::new(self.multiplier).apply(x))
+impl Store {
+    /// For an output with these bounds on its stored values.
+    pub fn new(Clamp { min, max }: Clamp, zero_point: i32) -> Self {
+        let clamp = Clamp { min: min.wrapping_sub(zero_point), max: max.wrapping_sub(zero_point) };
+        Self { clamp, zero_point }
     }
 
-    /// The stored value for an `x` that is already in the output's scale.
-    #[inline]
-    pub fn store(&self, x: i32) -> i32 {
-        // Clamping comes first, so that adding the zero point cannot overflow.
-        let [min, max] = [self.clamp.min, self.clamp.max].map(|x| x.wrapping_sub(self.zero_point));
-        Clamp { min, max }.apply(x).wrapping_add(self.zero_point)
+    /// The stored value for an `x` in the output's scale.
+    #[inline(always)]
+    pub fn apply(&self, x: i32) -> i32 {
+        self.clamp.apply(x).wrapping_add(self.zero_point)
+    }
+}
+
+/// The zero points of two inputs.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ZeroPoints(pub i32, pub i32);
+
+impl ZeroPoints {
+    #[inline(always)]
+    fn remove(&self, left: i32, right: i32) -> (i32, i32) {
+        (left.wrapping_sub(self.0), right.wrapping_sub(self.1))
     }
 }
 
@@ -38,22 +45,20 @@ impl Requantize {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct CommonScale {
-    /// The inputs' zero points.
-    pub zero_points: [i32; 2],
-    /// Their factors, each below one.
-    pub multipliers: [Multiplier; 2],
-    /// The bits of fraction that they gain first.
+    /// What is taken off them.
+    pub zero_points: ZeroPoints,
+    /// The bits of fraction that they then gain.
     pub headroom: u32,
+    /// Their factors, each below one.
+    pub rescales: [Rescale; 2],
 }
 
 impl CommonScale {
-    #[inline]
+    #[inline(always)]
     fn apply(&self, left: i32, right: i32) -> (i32, i32) {
-        let scaled = |x: i32, side: usize| {
-            let wide = x.wrapping_sub(self.zero_points[side]).wrapping_shl(self.headroom);
-            Rescale::new(self.multipliers[side]).apply(wide)
-        };
-        (scaled(left, 0), scaled(right, 1))
+        let (left, right) = self.zero_points.remove(left, right);
+        let (left, right) = (left.wrapping_shl(self.headroom), right.wrapping_shl(self.headroom));
+        (self.rescales[0].apply(left), self.rescales[1].apply(right))
     }
 }
 
@@ -63,29 +68,30 @@ impl CommonScale {
 #[allow(missing_docs)]
 pub struct Additive {
     pub inputs: CommonScale,
-    pub output: Requantize,
+    pub rescale: Rescale,
+    pub store: Store,
 }
 
 impl Additive {
     /// The sum.
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, left: i32, right: i32) -> i32 {
         let (left, right) = self.inputs.apply(left, right);
-        self.output.apply(left.wrapping_add(right))
+        self.store.apply(self.rescale.apply(left.wrapping_add(right)))
     }
 
     /// The difference.
-    #[inline]
+    #[inline(always)]
     pub fn subtract(&self, left: i32, right: i32) -> i32 {
         let (left, right) = self.inputs.apply(left, right);
-        self.output.apply(left.wrapping_sub(right))
+        self.store.apply(self.rescale.apply(left.wrapping_sub(right)))
     }
 
     /// The square of the difference.
-    #[inline]
+    #[inline(always)]
     pub fn squared_difference(&self, left: i32, right: i32) -> i32 {
         let (left, right) = self.inputs.apply(left, right);
-        self.output.apply(left.wrapping_sub(right).wrapping_pow(2))
+        self.store.apply(self.rescale.apply(left.wrapping_sub(right).wrapping_pow(2)))
     }
 }
 
@@ -100,38 +106,46 @@ pub struct Comparison {
 
 impl Comparison {
     /// One if it holds, and zero if not.
-    #[inline]
+    #[inline(always)]
     pub fn holds(&self, left: i32, right: i32) -> u8 {
         let (left, right) = self.inputs.apply(left, right);
         self.relation.holds(left, right)
     }
 }
 
-/// The operators that multiply or divide their inputs.
+/// A product.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 #[allow(missing_docs)]
-pub struct Multiplicative {
-    pub zero_points: [i32; 2],
-    pub output: Requantize,
+pub struct Multiplication {
+    pub zero_points: ZeroPoints,
+    pub rescale: Rescale,
+    pub store: Store,
 }
 
-impl Multiplicative {
-    #[inline]
-    fn centre(&self, left: i32, right: i32) -> (i32, i32) {
-        (left.wrapping_sub(self.zero_points[0]), right.wrapping_sub(self.zero_points[1]))
-    }
-
+impl Multiplication {
     /// The product.
-    #[inline]
-    pub fn multiply(&self, left: i32, right: i32) -> i32 {
-        let (left, right) = self.centre(left, right);
-        self.output.apply(left.wrapping_mul(right))
+    #[inline(always)]
+    pub fn apply(&self, left: i32, right: i32) -> i32 {
+        let (left, right) = self.zero_points.remove(left, right);
+        self.store.apply(self.rescale.apply(left.wrapping_mul(right)))
     }
+}
 
+/// A quotient.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct Division {
+    pub zero_points: ZeroPoints,
+    pub multiplier: Multiplier,
+    pub store: Store,
+}
+
+impl Division {
     /// The quotient, unless the divisor stands for zero.
-    pub fn divide(&self, left: i32, right: i32) -> Option<i32> {
-        let (left, right) = self.centre(left, right);
+    pub fn apply(&self, left: i32, right: i32) -> Option<i32> {
+        let (left, right) = self.zero_points.remove(left, right);
         let (dividend, divisor) = (left.wrapping_mul(right.signum()), right.unsigned_abs());
         // Both are moved to the top of a word, and the dividend is multiplied by a reciprocal.
         let divisor_power = divisor.checked_ilog2()?;
@@ -140,9 +154,9 @@ impl Multiplicative {
         let quotient =
             doubling_high_mul(dividend << spare_bits, twice_reciprocal(fraction).saturating_mul(2));
 
-        let Multiplier { mantissa, shift } = self.output.multiplier;
+        let Multiplier { mantissa, shift } = self.multiplier;
         let scaled = doubling_high_mul(quotient, mantissa);
-        Some(self.output.store(match ((divisor_power + spare_bits) as i32).saturating_sub(shift) {
+        Some(self.store.apply(match ((divisor_power + spare_bits) as i32).saturating_sub(shift) {
             // It is already past any output's range.
             ..0 => scaled,
             shift @ 0..32 => rounding_shift_right(scaled, shift as u32),
@@ -156,18 +170,18 @@ impl Multiplicative {
 #[repr(C)]
 pub struct Prelu {
     /// The product of a negative input and the slope.
-    pub below: Multiplicative,
+    pub below: Multiplication,
     /// From the input's scale to the output's.
-    pub above: Multiplier,
+    pub above: Rescale,
 }
 
 impl Prelu {
     /// The output for `x`.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&self, x: i32, slope: i32) -> i32 {
-        match x.wrapping_sub(self.below.zero_points[0]) {
-            ..0 => self.below.multiply(x, slope),
-            centred => self.below.output.store(Rescale::new(self.above).apply(centred)),
+        match x.wrapping_sub(self.below.zero_points.0) {
+            ..0 => self.below.apply(x, slope),
+            centred => self.below.store.apply(self.above.apply(centred)),
         }
     }
 }
@@ -179,13 +193,12 @@ mod tests {
     #[test]
     fn every_quotient_is_within_half_a_step_at_any_scale() {
         for factor in [1e-6, 0.01, 0.7, 40.0, 1e9] {
-            let (multiplier, clamp) =
-                (Multiplier::from_real(factor), Clamp { min: -128, max: 127 });
-            let output = Requantize { multiplier, zero_point: 0, clamp };
-            let division = Multiplicative { zero_points: [0, 0], output };
+            let store = Store::new(Clamp { min: -128, max: 127 }, 0);
+            let multiplier = Multiplier::from_real(factor);
+            let division = Division { zero_points: ZeroPoints(0, 0), multiplier, store };
             for (a, b) in (-255..=255).flat_map(|a| (-255..=255).map(move |b| (a, b))) {
                 let real = (factor * f64::from(a) / f64::from(b)).clamp(-128.0, 127.0);
-                match division.divide(a, b) {
+                match division.apply(a, b) {
                     Some(found) => assert!((f64::from(found) - real).abs() < 0.501, "{a} / {b}"),
                     None => assert_eq!(b, 0),
                 }

@@ -27,7 +27,7 @@ const MAX_ADDENDS: usize = 64;
 /// The parameters of a quantised sum of the first input into the output.
 fn fine_sum(op: &Node) -> Result<FineSum> {
     let (input, output) = (op.declared(Slot::Input(0))?, op.declared(Slot::Output(0))?);
-    rescaling(op, &input, &output).map(|(zero_point, output)| FineSum { zero_point, output })
+    rescaling(op, &input, &output)
 }
 
 fn lower_add_n(cx: &mut Lowering, op: &Node) -> Result<()> {

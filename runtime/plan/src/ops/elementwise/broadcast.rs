@@ -1,6 +1,7 @@
 //! What the operators that stretch their inputs to one shape share.
 
 use crate::lower::prelude::*;
+use core::cell::Cell;
 use goldcrest_kernels::elementwise::{Axes, Axis, MAX_AXES, Pair};
 
 const _: () = assert!(MAX_RANK <= MAX_AXES);
@@ -118,7 +119,7 @@ fn pair<'a, A: Pod, B: Pod, O: Pod>(io: &mut Io<'a>) -> Result<Pair<'a, A, B, O>
 #[inline]
 pub(super) fn combine<A: Pod, B: Pod, O: Pod>(
     io: &mut Io,
-    f: impl FnMut(A, B) -> O,
+    f: impl Fn(A, B) -> O + Copy,
 ) -> Result<Flow, Fault> {
     pair(io)?.combine(f);
     Ok(Flow::Next)
@@ -131,11 +132,12 @@ pub(super) fn try_combine<T: Pod>(
     fault: Fault,
     f: impl Fn(T, T) -> Option<T>,
 ) -> Result<Flow, Fault> {
-    let mut failed = false;
+    let failed = Cell::new(false);
     pair(io)?.combine(|left, right| {
-        let result = f(left, right);
-        failed |= result.is_none();
-        result.unwrap_or(T::zeroed())
+        f(left, right).unwrap_or_else(|| {
+            failed.set(true);
+            T::zeroed()
+        })
     });
-    if failed { Err(fault) } else { Ok(Flow::Next) }
+    if failed.get() { Err(fault) } else { Ok(Flow::Next) }
 }

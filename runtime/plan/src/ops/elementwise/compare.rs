@@ -1,11 +1,10 @@
 //! The six comparisons. They share one kernel for each type.
 
 use super::broadcast::{Binary, combine};
-use super::quantized::{common_scale, headroom};
+use super::quantized::{common_scale, headroom, rescale};
 use crate::lower::prelude::*;
 use goldcrest_kernels::elementwise::Relation;
 use goldcrest_kernels::elementwise::quantized::{CommonScale, Comparison};
-use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::unary::Integer;
 use half::{bf16, f16};
 
@@ -103,8 +102,8 @@ fn lower_scaled(cx: &mut Lowering, op: &Node) -> Result<()> {
     let has_peer = left.dtype != DType::I16 && affines.iter().all(|input| input.scale < 1.0);
     let mut inputs = common_scale(affines, headroom(left.dtype));
     if has_peer {
-        let multipliers = affines.map(|input| Multiplier::from_scales(input.scale, 1.0, 1.0));
-        inputs = CommonScale { multipliers, headroom: 8, ..inputs };
+        let rescales = affines.map(|input| rescale(input.scale, 1.0, 1.0));
+        inputs = CommonScale { rescales, headroom: 8, ..inputs };
     }
     tensors.emit(cx, op, &Comparison { inputs, relation })
 }

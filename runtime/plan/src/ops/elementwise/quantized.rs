@@ -5,9 +5,10 @@ use super::broadcast::{Binary, broadcast_shape, combine, try_combine};
 use crate::lower::prelude::*;
 use crate::ops::int8::add;
 use goldcrest_kernels::elementwise::quantized::{
-    Additive, CommonScale, Multiplicative, Prelu, Requantize,
+    Additive, CommonScale, Division, Multiplication, Prelu, Store, ZeroPoints,
 };
 use goldcrest_kernels::fixed::Multiplier;
+use goldcrest_kernels::int8::Rescale;
 use goldcrest_kernels::unary::Integer;
 
 operators! {
@@ -40,9 +41,14 @@ operators! {
 }
 
 /// The way into `output`, through the activation that `op` fuses.
-pub(super) fn requantize(op: &Node, output: &Tensor, multiplier: Multiplier) -> Result<Requantize> {
-    let clamp = fused_activation(op)?.clamp(output)?;
-    Ok(Requantize { multiplier, zero_point: output.zero_point(0)?, clamp })
+pub(super) fn store(op: &Node, output: &Tensor) -> Result<Store> {
+    Ok(Store::new(fused_activation(op)?.clamp(output)?, output.zero_point(0)?))
+}
+
+/// The factor `a * b / c`.
+#[inline(never)]
+pub(super) fn rescale(a: f32, b: f32, c: f32) -> Rescale {
+    Rescale::new(Multiplier::from_scales(a, b, c))
 }
 
 /// The bits that a value of this type can gain, and still be added to another in 32.
@@ -53,8 +59,8 @@ pub(super) fn headroom(dtype: DType) -> u32 {
 /// Brings two inputs to twice the larger of their scales, less `headroom` bits.
 pub(super) fn common_scale([left, right]: [Affine; 2], headroom: u32) -> CommonScale {
     let larger = left.scale.max(right.scale);
-    let multipliers = [left, right].map(|input| Multiplier::from_scales(input.scale, 0.5, larger));
-    CommonScale { zero_points: [left.zero_point, right.zero_point], multipliers, headroom }
+    let rescales = [rescale(left.scale, 0.5, larger), rescale(right.scale, 0.5, larger)];
+    CommonScale { zero_points: ZeroPoints(left.zero_point, right.zero_point), headroom, rescales }
 }
 
 impl Binary<'_> {
@@ -63,14 +69,13 @@ impl Binary<'_> {
         Ok([self.left.affine()?, self.right.affine()?, self.output.affine()?])
     }
 
-    fn multiplicative(&self, op: &Node, multiplier: Multiplier) -> Result<Multiplicative> {
-        let zero_points = [self.left.zero_point(0)?, self.right.zero_point(0)?];
-        Ok(Multiplicative { zero_points, output: requantize(op, &self.output, multiplier)? })
-    }
-
-    fn product(&self, op: &Node) -> Result<Multiplicative> {
+    fn multiplication(&self, op: &Node) -> Result<Multiplication> {
         let [left, right, output] = self.affines()?;
-        self.multiplicative(op, Multiplier::from_scales(left.scale, right.scale, output.scale))
+        Ok(Multiplication {
+            zero_points: ZeroPoints(left.zero_point, right.zero_point),
+            rescale: rescale(left.scale, right.scale, output.scale),
+            store: store(op, &self.output)?,
+        })
     }
 }
 
@@ -79,8 +84,8 @@ fn lower_additive(cx: &mut Lowering, op: &Node) -> Result<()> {
     let [left, right, output] = tensors.affines()?;
     let inputs = common_scale([left, right], headroom(tensors.left.dtype));
     let step = 2.0 / (1 << inputs.headroom) as f32;
-    let multiplier = Multiplier::from_scales(left.scale.max(right.scale), step, output.scale);
-    tensors.emit(cx, op, &Additive { inputs, output: requantize(op, &tensors.output, multiplier)? })
+    let rescale = rescale(left.scale.max(right.scale), step, output.scale);
+    tensors.emit(cx, op, &Additive { inputs, rescale, store: store(op, &tensors.output)? })
 }
 
 fn lower_squared_difference(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -88,20 +93,25 @@ fn lower_squared_difference(cx: &mut Lowering, op: &Node) -> Result<()> {
     let [left, right, output] = tensors.affines()?;
     let inputs = common_scale([left, right], if tensors.left.dtype == DType::I16 { 0 } else { 7 });
     let step = 2.0 * left.scale.max(right.scale) / (1 << inputs.headroom) as f32;
-    let multiplier = Multiplier::from_scales(step, step, output.scale);
-    tensors.emit(cx, op, &Additive { inputs, output: requantize(op, &tensors.output, multiplier)? })
+    let rescale = rescale(step, step, output.scale);
+    tensors.emit(cx, op, &Additive { inputs, rescale, store: store(op, &tensors.output)? })
 }
 
 fn lower_mul(cx: &mut Lowering, op: &Node) -> Result<()> {
     let tensors = Binary::new(cx, op, None)?;
-    tensors.emit(cx, op, &tensors.product(op)?)
+    tensors.emit(cx, op, &tensors.multiplication(op)?)
 }
 
 fn lower_div(cx: &mut Lowering, op: &Node) -> Result<()> {
     let tensors = Binary::new(cx, op, None)?;
-    let [left, right, output] = tensors.affines()?.map(|tensor| f64::from(tensor.scale));
-    let multiplier = Multiplier::from_real(left / (right * output));
-    tensors.emit(cx, op, &tensors.multiplicative(op, multiplier)?)
+    let [left, right, output] = tensors.affines()?;
+    let factor = f64::from(left.scale) / (f64::from(right.scale) * f64::from(output.scale));
+    let division = Division {
+        zero_points: ZeroPoints(left.zero_point, right.zero_point),
+        multiplier: Multiplier::from_real(factor),
+        store: store(op, &tensors.output)?,
+    };
+    tensors.emit(cx, op, &division)
 }
 
 fn lower_prelu(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -109,43 +119,44 @@ fn lower_prelu(cx: &mut Lowering, op: &Node) -> Result<()> {
     let output = cx.output(op, 0, left.dtype, &broadcast_shape(&left.shape, &right)?)?;
     let tensors = Binary { left, right, output };
     let [input, _, output] = tensors.affines()?;
-    let above = Multiplier::from_scales(input.scale, 1.0, output.scale);
-    tensors.emit(cx, op, &Prelu { below: tensors.product(op)?, above })
+    let above = rescale(input.scale, 1.0, output.scale);
+    tensors.emit(cx, op, &Prelu { below: tensors.multiplication(op)?, above })
 }
 
-/// Runs `f` on stored values. The parameters are copied so that they can stay in registers.
-#[inline]
-fn combine_stored<P: Pod, A: Integer, B: Integer>(
-    io: &mut Io,
-    f: impl Fn(&P, i32, i32) -> i32,
-) -> Result<Flow, Fault> {
-    let params = *io.params()?;
-    combine(io, move |left: A, right: B| A::saturate(f(&params, left.into(), right.into())))
+/// Runs a method of the step's parameters on stored values. A function that took the method as an
+/// argument would call it for each element in a build for size.
+macro_rules! combine_stored {
+    ($io:ident, $params:ident::$method:ident, $left:ty, $right:ty) => {{
+        let params: $params = *$io.params()?;
+        combine($io, move |a: $left, b: $right| {
+            <$left>::saturate(params.$method(a.into(), b.into()))
+        })
+    }};
 }
 
 fn quantized_add<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
-    combine_stored::<_, T, T>(io, Additive::add)
+    combine_stored!(io, Additive::add, T, T)
 }
 
 fn quantized_sub<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
-    combine_stored::<_, T, T>(io, Additive::subtract)
+    combine_stored!(io, Additive::subtract, T, T)
 }
 
 fn quantized_squared_difference<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
-    combine_stored::<_, T, T>(io, Additive::squared_difference)
+    combine_stored!(io, Additive::squared_difference, T, T)
 }
 
 fn quantized_mul<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
-    combine_stored::<_, T, T>(io, Multiplicative::multiply)
+    combine_stored!(io, Multiplication::apply, T, T)
 }
 
 fn quantized_prelu<T: Integer, Slope: Integer>(io: &mut Io) -> Result<Flow, Fault> {
-    combine_stored::<_, T, Slope>(io, Prelu::apply)
+    combine_stored!(io, Prelu::apply, T, Slope)
 }
 
 fn quantized_div<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
-    let params: &Multiplicative = io.params()?;
+    let params: &Division = io.params()?;
     try_combine(io, Fault::DivisionByZero, |left: T, right: T| {
-        params.divide(left.into(), right.into()).map(T::saturate)
+        params.apply(left.into(), right.into()).map(T::saturate)
     })
 }

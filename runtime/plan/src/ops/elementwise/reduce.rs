@@ -1,12 +1,12 @@
 //! Operators that fold a tensor along some of its axes.
 
 use super::broadcast::{emit_step, store_axes};
-use super::quantized::requantize;
+use super::quantized::store;
 use crate::lower::prelude::*;
 use goldcrest_kernels::elementwise::fold::{
-    All, Any, Largest, Mean, Position, Product, QuantizedProduct, QuantizedSum, Smallest, Sum,
+    All, Any, FineSum, Largest, Mean, Position, Product, QuantizedProduct, QuantizedSum, Smallest,
+    Sum,
 };
-use goldcrest_kernels::elementwise::quantized::Requantize;
 use goldcrest_kernels::elementwise::{Axes, Fold, Number, reduce};
 use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::unary::Integer;
@@ -113,9 +113,9 @@ impl<'g> Reduction<'g> {
         Ok(Self { input, output, chosen, count })
     }
 
-    /// The input's zero point, and the way from its scale to the output.
-    fn quantization(&self, op: &Node) -> Result<(i32, Requantize)> {
-        rescaling(op, &self.input, &self.output)
+    fn quantized_sum(&self, op: &Node) -> Result<QuantizedSum> {
+        let FineSum { zero_point, multiplier, store } = rescaling(op, &self.input, &self.output)?;
+        Ok(QuantizedSum::new(self.count, zero_point, multiplier, store))
     }
 
     fn emit<F: Pod>(&self, cx: &mut Lowering, kernel: usize, fold: &F) -> Result<()> {
@@ -128,11 +128,11 @@ impl<'g> Reduction<'g> {
     }
 }
 
-/// The zero point of `input`, and the way from its scale to `output`.
-pub(super) fn rescaling(op: &Node, input: &Tensor, output: &Tensor) -> Result<(i32, Requantize)> {
+/// The parameters of a sum of elements of `input` into `output`.
+pub(super) fn rescaling(op: &Node, input: &Tensor, output: &Tensor) -> Result<FineSum> {
     let Affine { scale, zero_point } = input.affine()?;
     let multiplier = Multiplier::from_scales(scale, 1.0, output.affine()?.scale);
-    Ok((zero_point, requantize(op, output, multiplier)?))
+    Ok(FineSum { zero_point, multiplier, store: store(op, output)? })
 }
 
 /// Requires `tensor` to have the quantisation of `model`, if that is a narrow integer with one.
@@ -164,14 +164,12 @@ fn lower_mean(cx: &mut Lowering, op: &Node) -> Result<()> {
 
 fn lower_quantized_mean(cx: &mut Lowering, op: &Node) -> Result<()> {
     let reduction = Reduction::new(cx, op)?;
-    let ((zero_point, output), count) = (reduction.quantization(op)?, reduction.count);
-    reduction.emit(cx, 0, &QuantizedSum::new(count, zero_point, output).divided_by(count))
+    reduction.emit(cx, 0, &reduction.quantized_sum(op)?.divided_by(reduction.count))
 }
 
 fn lower_quantized_sum(cx: &mut Lowering, op: &Node) -> Result<()> {
     let reduction = Reduction::new(cx, op)?;
-    let (zero_point, output) = reduction.quantization(op)?;
-    reduction.emit(cx, 0, &QuantizedSum::new(reduction.count, zero_point, output))
+    reduction.emit(cx, 0, &reduction.quantized_sum(op)?)
 }
 
 fn lower_quantized_product(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -182,8 +180,8 @@ fn lower_quantized_product(cx: &mut Lowering, op: &Node) -> Result<()> {
         0 => 1.0 / f64::from(output.scale),
         count => f64::from(input.scale) / libm::pow(output.scale.into(), 1.0 / f64::from(count)),
     };
-    let output = requantize(op, &reduction.output, Multiplier::from_real(factor))?;
-    reduction.emit(cx, 0, &QuantizedProduct { zero_point: input.zero_point, output })
+    let (multiplier, store) = (Multiplier::from_real(factor), store(op, &reduction.output)?);
+    reduction.emit(cx, 0, &QuantizedProduct { zero_point: input.zero_point, multiplier, store })
 }
 
 fn lower_position(cx: &mut Lowering, op: &Node) -> Result<()> {
