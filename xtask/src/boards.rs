@@ -1,5 +1,7 @@
 //! The table of boards. It drives set-up, builds, emulators, benchmarks and CI.
 
+use goldcrest::__private::Isa;
+
 /// A board that firmware can be built for.
 pub struct Board {
     pub name: &'static str,
@@ -9,6 +11,8 @@ pub struct Board {
     pub folder: &'static str,
     /// Features of that crate.
     pub features: &'static [&'static str],
+    /// The back end of the kernels that the target and those features select.
+    pub isa: Isa,
     pub target: &'static str,
     /// The value of `-Ctarget-cpu`.
     pub cpu: Option<&'static str>,
@@ -58,6 +62,7 @@ pub const BOARDS: &[Board] = &[
         core: "ARMv6-M",
         folder: "boards/qemu",
         features: &["m0"],
+        isa: Isa::Armv6m,
         target: "thumbv6m-none-eabi",
         cpu: Some("cortex-m0plus"),
         qemu: mps("mps2-an385", None),
@@ -69,6 +74,7 @@ pub const BOARDS: &[Board] = &[
         core: "Cortex-M4",
         folder: "boards/qemu",
         features: &["m4"],
+        isa: Isa::Dsp,
         target: "thumbv7em-none-eabihf",
         cpu: Some("cortex-m4"),
         qemu: mps("mps2-an386", None),
@@ -80,6 +86,7 @@ pub const BOARDS: &[Board] = &[
         core: "Cortex-M7",
         folder: "boards/qemu",
         features: &["m7"],
+        isa: Isa::Dsp,
         target: "thumbv7em-none-eabihf",
         // The M7 runs the M4's code, so the two share one build of the runtime.
         cpu: Some("cortex-m4"),
@@ -91,6 +98,7 @@ pub const BOARDS: &[Board] = &[
         core: "Cortex-M33",
         folder: "boards/qemu",
         features: &["m33"],
+        isa: Isa::Dsp,
         target: "thumbv8m.main-none-eabihf",
         cpu: Some("cortex-m33"),
         qemu: mps("mps2-an505", None),
@@ -101,6 +109,7 @@ pub const BOARDS: &[Board] = &[
         core: "Cortex-M55",
         folder: "boards/qemu",
         features: &["m55"],
+        isa: Isa::Helium,
         target: "thumbv8m.main-none-eabihf",
         cpu: Some("cortex-m55"),
         qemu: mps("mps3-an547", Some("helium")),
@@ -112,6 +121,7 @@ pub const BOARDS: &[Board] = &[
         core: "RV32IMAC",
         folder: "boards/qemu",
         features: &["rv32"],
+        isa: Isa::Rv32,
         target: "riscv32imac-unknown-none-elf",
         cpu: None,
         qemu: virt(&["rv32"]),
@@ -123,6 +133,7 @@ pub const BOARDS: &[Board] = &[
         core: "RV32IMAC with Zve32x",
         folder: "boards/qemu",
         features: &["rv32v"],
+        isa: Isa::Rvv,
         target: "riscv32imac-unknown-none-elf",
         cpu: None,
         qemu: virt(&[

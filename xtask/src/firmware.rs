@@ -36,24 +36,26 @@ impl Program {
         Self { name: feature.into(), features: vec![feature], profile: "release", env: Vec::new() }
     }
 
-    /// `cargo <action>` for this program on `board`, with the target's `core` set up.
+    /// `cargo <action>` for this program on `board`.
     pub fn cargo(&self, action: &str, board: &Board) -> Result<Command> {
-        let mut flags: Vec<_> = board.cpu.iter().map(|cpu| format!("-Ctarget-cpu={cpu}")).collect();
-        flags.extend(setup::sysroot(board.target)?.map(|d| format!("--sysroot={}", d.display())));
         let features = self.features.iter().map(|name| format!("goldcrest-programs/{name}"));
         let features: Vec<_> = features.chain(board.features.iter().map(|&f| f.into())).collect();
-        let mut command = cargo();
-        command
-            .current_dir(paths::root().join(board.folder))
-            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
-            .env("DEFMT_LOG", "info")
-            .envs(self.env.iter().cloned())
-            .args([action, "--quiet", "--target", board.target, "--profile", self.profile])
-            .args(["--features", &features.join(",")])
-            .arg("--target-dir")
-            .arg(paths::root().join("target/boards"));
+        let mut command = cross_cargo(action, board)?;
+        command.current_dir(paths::root().join(board.folder)).envs(self.env.iter().cloned());
+        command.args(["--profile", self.profile, "--features", &features.join(",")]);
         Ok(command)
     }
+}
+
+/// `cargo <action>` for `board`'s core, with the target's `core` set up.
+pub fn cross_cargo(action: &str, board: &Board) -> Result<Command> {
+    let mut flags: Vec<_> = board.cpu.iter().map(|cpu| format!("-Ctarget-cpu={cpu}")).collect();
+    flags.extend(setup::sysroot(board.target)?.map(|dir| format!("--sysroot={}", dir.display())));
+    let mut command = cargo();
+    command.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).env("DEFMT_LOG", "info");
+    command.args([action, "--quiet", "--target", board.target]);
+    command.arg("--target-dir").arg(paths::root().join("target/boards"));
+    Ok(command)
 }
 
 /// A linked image.
@@ -82,7 +84,8 @@ impl Firmware {
     pub fn build(board: &'static Board, program: &Program) -> Result<Self> {
         let elf = Self::folder(board)?.join(format!("{}.elf", program.name));
         // Cargo links every program to one path, so nobody may build before we have our copy.
-        let lock = File::create(paths::root().join("target/firmware/lock"))?;
+        let lock =
+            File::create(paths::root().join(format!("target/firmware/{}.lock", program.profile)))?;
         lock.lock()?;
         eprintln!("Building {} for {}", program.name, board.name);
         let mut build = program.cargo("build", board)?;

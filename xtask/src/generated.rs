@@ -15,3 +15,22 @@ pub fn update(path: &str, contents: &str, command: &str, check: bool) -> Result<
     eprintln!("Writing {path}");
     fs::write(file, contents).with_context(|| format!("cannot write {path}"))
 }
+
+/// As [`update`], for a page of prose with generated blocks. Each lies between the lines
+/// `<!-- NAME: written by cargo xtask COMMAND -->` and `<!-- end -->`.
+pub fn update_blocks(
+    path: &str,
+    blocks: &[(&str, String)],
+    command: &str,
+    check: bool,
+) -> Result<()> {
+    let mut page = fs::read_to_string(crate::paths::root().join(path))?;
+    for (name, block) in blocks {
+        let opening = format!("<!-- {name}: written by cargo xtask {command} -->\n");
+        let missing = || format!("{path} lacks the block that starts with {opening}");
+        let start = page.find(&opening).with_context(missing)? + opening.len();
+        let len = page[start..].find("<!-- end -->").with_context(missing)?;
+        page.replace_range(start..start + len, &format!("\n{block}\n"));
+    }
+    update(path, &page, command, check)
+}

@@ -3,11 +3,13 @@
 mod bench;
 mod boards;
 mod conform;
+mod demo;
 mod emulator;
 mod firmware;
 mod generated;
 mod guards;
 mod jobs;
+mod lint;
 mod minimax;
 mod oracle;
 mod parallel;
@@ -15,8 +17,10 @@ mod paths;
 mod process;
 mod setup;
 mod speech;
+mod support;
 mod table;
 mod tensor;
+mod test;
 mod twins;
 mod watchdog;
 
@@ -29,10 +33,22 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Classify handwritten digits on an emulated Cortex-M4
+    Demo,
+    /// Run every check that CI runs
+    Test(test::Args),
+    /// Check formatting and lints, in Rust for every core and in Python
+    Lint,
     /// Run conformance cases on the host or on an emulated board
     Conform(conform::Args),
     /// Measure cycles, RAM and flash on an emulated board
     Bench(bench::Args),
+    /// Hold the benchmarks to their committed counts, or renew those and docs/performance.md
+    Counts(bench::counts::Args),
+    /// Write the table of operators in docs/operators.md
+    Support(support::Args),
+    /// Pack a folder of conformance cases into an archive
+    Pack(conform::pack::Args),
     /// Compare each fast kernel with its plain twin on an emulated board
     Twins(twins::Args),
     /// Show that an emulated board catches unaligned and out-of-bounds accesses
@@ -50,8 +66,14 @@ enum Task {
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
+        Task::Demo => demo::run(),
+        Task::Test(args) => test::run(&args),
+        Task::Lint => lint::run(),
         Task::Conform(args) => conform::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::Counts(args) => bench::counts::run(&args),
+        Task::Support(args) => support::run(&args),
+        Task::Pack(args) => conform::pack::run(&args),
         Task::Twins(args) => twins::run(&args),
         Task::Guards(args) => guards::run(&args),
         Task::Oracle(args) => oracle::run(&args),

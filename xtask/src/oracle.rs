@@ -14,6 +14,8 @@ use crate::{conform, paths, setup};
 
 /// Models made and run at a time, which bounds the memory and disk that a long run takes.
 const BATCH: u32 = 1000;
+/// Models made, unless another number is asked for.
+const COUNT: u32 = 500;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +23,7 @@ pub struct Args {
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// How many random models to make
-    #[arg(long, default_value_t = 500)]
+    #[arg(long, default_value_t = COUNT)]
     count: u32,
     /// Only models whose name, such as conv_2d_int8, matches; skips the stored cases
     #[arg(long, value_name = "PATTERN")]
@@ -65,6 +67,13 @@ pub fn run(args: &Args) -> Result<()> {
     crate::tally(passes.into_iter())
 }
 
+/// Runs the package's own tests, and then the command with its defaults.
+pub fn self_test() -> Result<()> {
+    let oracle = Oracle::install()?;
+    oracle.python().args(["-m", "unittest", "discover"]).arg(oracle.package.join("tests")).run()?;
+    run(&Args { seed: 0, count: COUNT, only: None, board: None })
+}
+
 /// Runs the cases in `batch`, deletes those that pass, and says which did.
 fn keep_failures(batch: &Path, board: Option<&'static Board>) -> Result<Vec<bool>> {
     let cases = conform::load(&[batch.to_owned()], &[])?;
@@ -89,10 +98,15 @@ impl Oracle {
         Ok(Self { package, python: programs.join("python") })
     }
 
-    fn command(&self, subcommand: &str) -> Command {
+    fn python(&self) -> Command {
         let mut command = Command::new(&self.python);
         // The package forks for each model, and already has a process for each core.
         command.env("PYTHONPATH", &self.package).env("OPENBLAS_NUM_THREADS", "1");
+        command
+    }
+
+    fn command(&self, subcommand: &str) -> Command {
+        let mut command = self.python();
         command.args(["-m", "goldcrest_oracle", subcommand]);
         command
     }

@@ -9,7 +9,9 @@ pub mod wire;
 
 use core::fmt::Display;
 
+use goldcrest::__private::Kernels;
 use goldcrest::{Interpreter, ops};
+use goldcrest_plan::plan;
 
 use channel::Channel;
 pub use channel::Streams;
@@ -25,36 +27,75 @@ const MARGIN: usize = 256;
 pub fn serve(streams: &mut dyn Streams, [models, arenas]: [&mut [u8]; 2]) {
     let channel = &mut Channel::new(streams);
     while let Some((request, len)) = channel.next() {
-        // Any other request is left over from a job that stopped early.
-        if request == Request::Model {
-            let (Ok(verdict) | Err(verdict)) = job(channel, len, models, arenas);
-            channel.send(verdict, &[]);
-        }
+        let (Ok(verdict) | Err(verdict)) = match request {
+            Request::Model => model_job(channel, len, models, arenas),
+            Request::Plan => plan_job(channel, len, models, arenas),
+            // Left over from a job that stopped early.
+            _ => continue,
+        };
+        channel.send(verdict, &[]);
     }
 }
 
-fn job(
+fn model_job(
     channel: &mut Channel,
     len: usize,
     models: &mut [u8],
     arenas: &mut [u8],
 ) -> Result<Reply, Reply> {
-    let start = models.len().checked_sub(len);
-    let start = start.ok_or("the model is larger than the board's memory").or_fail(channel)?;
-    let model = &mut models[start & !3..][..len];
-    channel.payload(model);
-
+    let model = receive(channel, len, 4, models)?;
     let roomy = Interpreter::new(model, &mut arenas[MARGIN..], ops::ALL);
     let needed = roomy.map_err(|error| channel.explain(Reply::Refused, error))?.arena_used();
+    guarded(channel, needed, arenas, |channel, arena| {
+        let mut net = Interpreter::new(model, arena, ops::ALL).or_fail(channel)?;
+        session(channel, &mut net)
+    })
+}
 
-    // Load again in no more than that, between guards.
-    let start = (arenas.len() - needed) & !7;
-    let guarded = &mut arenas[start - MARGIN..];
+fn plan_job(
+    channel: &mut Channel,
+    len: usize,
+    models: &mut [u8],
+    arenas: &mut [u8],
+) -> Result<Reply, Reply> {
+    let image = receive(channel, len, plan::ALIGN, models)?;
+    let header: &plan::Header = plan::record(image, 0).expect("a plan starts with a header");
+    let state_bytes = (header.state_bytes as usize).next_multiple_of(plan::ALIGN);
+    guarded(channel, state_bytes + header.scratch_bytes as usize, arenas, |channel, arena| {
+        let (state, scratch) = arena.split_at_mut(state_bytes);
+        let net = Interpreter::from_image(image, Kernels::ByRow(ops::ALL), state, scratch);
+        session(channel, &mut net.expect("the arena fits the plan"))
+    })
+}
+
+/// Reads a payload of `len` bytes, to as near the end of `bank` as `align` allows.
+fn receive<'a>(
+    channel: &mut Channel,
+    len: usize,
+    align: usize,
+    bank: &'a mut [u8],
+) -> Result<&'a [u8], Reply> {
+    let start = bank.len().checked_sub(len);
+    let start = start.ok_or("the model is larger than the board's memory").or_fail(channel)?;
+    let place = &mut bank[start / align * align..][..len];
+    channel.payload(place);
+    Ok(place)
+}
+
+/// Gives `work` an arena of exactly `len` bytes at the end of `bank`, and checks its surroundings.
+fn guarded(
+    channel: &mut Channel,
+    len: usize,
+    bank: &mut [u8],
+    work: impl FnOnce(&mut Channel, &mut [u8]) -> Result<(), Reply>,
+) -> Result<Reply, Reply> {
+    let start = bank.len().checked_sub(len + MARGIN);
+    let start = start.ok_or("the arena is larger than the board's memory").or_fail(channel)?;
+    let guarded = &mut bank[start / plan::ALIGN * plan::ALIGN..];
     guarded.fill(FILL);
     let (below, rest) = guarded.split_at_mut(MARGIN);
-    let (arena, above) = rest.split_at_mut(needed);
-    let mut net = Interpreter::new(model, arena, ops::ALL).or_fail(channel)?;
-    session(channel, &mut net)?;
+    let (arena, above) = rest.split_at_mut(len);
+    work(channel, arena)?;
     if below.iter().chain(&*above).any(|&byte| byte != FILL) {
         return Err(channel.explain(Reply::Failed, "something wrote outside the arena"));
     }
@@ -87,7 +128,7 @@ fn session(channel: &mut Channel, net: &mut Interpreter) -> Result<(), Reply> {
                     channel.send(Reply::Output, output.bytes());
                 }
             }
-            (Request::End | Request::Model, _) => return Ok(()),
+            (Request::End | Request::Model | Request::Plan, _) => return Ok(()),
         }
     }
 }

@@ -18,12 +18,14 @@ pub struct Header {
     pub len: u32,
 }
 
-/// What xtask asks. A job runs from `Model` to `End`.
+/// What xtask asks. A job runs from `Model` or `Plan` to `End`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
 #[repr(u32)]
 pub enum Request {
     /// Load this .tflite.
     Model,
+    /// Take this build-time plan, whose steps name their kernels by row.
+    Plan,
     /// Reset, and select the signature with this key.
     Signature,
     /// Fill the next input with these bytes.

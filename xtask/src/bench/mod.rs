@@ -1,8 +1,11 @@
 //! `cargo xtask bench`: what models cost on an emulated board.
 
+mod chart;
+pub mod counts;
+mod manual;
 mod measure;
 pub mod meter;
-mod peer;
+pub mod peer;
 mod report;
 mod subject;
 

@@ -2,10 +2,12 @@
 
 pub mod case;
 pub mod compare;
+pub mod pack;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use goldcrest::__private::Isa;
 
 use crate::boards::Board;
 use crate::jobs::{Outcome, Worker};
@@ -16,6 +18,9 @@ pub struct Args {
     /// An emulated board to run on, instead of the host
     #[arg(long, value_name = "NAME", value_parser = Board::named)]
     pub board: Option<&'static Board>,
+    /// Prepare each model on the host, as the macro does, and run only its plan
+    #[arg(long)]
+    pub build_time: bool,
     /// Only the cases whose path holds this text; may be repeated
     #[arg(long, value_name = "TEXT")]
     pub only: Vec<String>,
@@ -59,7 +64,12 @@ pub fn passes(cases: &[Case], args: &Args) -> Result<Vec<bool>> {
     let workers = Worker::all_for(args.board)?;
     let mut verdicts: Vec<Result<String>> = cases.iter().map(|_| Ok(String::new())).collect();
     for worker in &workers {
-        for ((case, outcome), verdict) in cases.iter().zip(worker.run(&jobs)?).zip(&mut verdicts) {
+        let outcomes = if args.build_time {
+            worker.run_plans(&jobs, args.board.map_or(Isa::NATIVE, |board| board.isa))?
+        } else {
+            worker.run(&jobs)?
+        };
+        for ((case, outcome), verdict) in cases.iter().zip(outcomes).zip(&mut verdicts) {
             if verdict.is_ok() {
                 *verdict = judge(&case.expected, outcome);
                 if let (Err(error), [_, _, ..]) = (&verdict, &workers[..]) {

@@ -8,7 +8,8 @@ use goldcrest_jobs::wire::{Header, Reply, Request};
 use super::{Job, Outcome};
 use crate::tensor::Tensor;
 
-pub fn encode(jobs: &[&Job]) -> Vec<u8> {
+/// `opening` says what each job's model is.
+pub fn encode(jobs: &[&Job], opening: Request) -> Vec<u8> {
     let mut stream = Vec::new();
     let mut push = |request: Request, payload: &[u8]| {
         let header = Header { kind: request.into_integer(), len: payload.len() as u32 };
@@ -16,7 +17,7 @@ pub fn encode(jobs: &[&Job]) -> Vec<u8> {
         stream.extend_from_slice(payload);
     };
     for job in jobs {
-        push(Request::Model, &job.model);
+        push(opening, &job.model);
         for session in &job.sessions {
             if let Some(key) = &session.signature {
                 push(Request::Signature, key.as_bytes());

@@ -3,6 +3,7 @@
 
 mod codec;
 pub mod host;
+mod plans;
 
 use std::ffi::CStr;
 use std::path::Path;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use std::{fmt, fs};
 
 use anyhow::Result;
-use goldcrest_jobs::wire::{REPLIES, REQUESTS};
+use goldcrest_jobs::wire::{REPLIES, REQUESTS, Request};
 
 use crate::boards::Board;
 use crate::emulator::Emulator;
@@ -26,6 +27,7 @@ pub struct Job {
 }
 
 /// Consecutive runs from reset state.
+#[derive(Clone)]
 pub struct Session {
     pub signature: Option<String>,
     /// The bytes of each input of each run.
@@ -58,23 +60,27 @@ impl Worker {
 
     /// The outcome of each job.
     pub fn run(&self, jobs: &[&Job]) -> Result<Vec<Outcome>> {
+        self.run_as(jobs, Request::Model)
+    }
+
+    fn run_as(&self, jobs: &[&Job], opening: Request) -> Result<Vec<Outcome>> {
         // Few enough that starting again after a crash is cheap, and that cores share the work.
         const BATCH: usize = 128;
         let batches: Vec<_> = jobs.chunks(BATCH).collect();
         let outcomes = parallel::map(&batches, |batch| {
             let mut outcomes = Vec::new();
             while outcomes.len() < batch.len() {
-                outcomes.extend(self.run_until_crash(&batch[outcomes.len()..])?);
+                outcomes.extend(self.run_until_crash(&batch[outcomes.len()..], opening)?);
             }
             Ok(outcomes)
         })?;
         Ok(outcomes.into_iter().flatten().collect())
     }
 
-    fn run_until_crash(&self, jobs: &[&Job]) -> Result<Vec<Outcome>> {
+    fn run_until_crash(&self, jobs: &[&Job], opening: Request) -> Result<Vec<Outcome>> {
         let dir = tempfile::tempdir()?;
         let replies = dir.path().join(file_name(REPLIES));
-        fs::write(dir.path().join(file_name(REQUESTS)), codec::encode(jobs))?;
+        fs::write(dir.path().join(file_name(REQUESTS)), codec::encode(jobs, opening))?;
         let report = match self {
             Self::Host => {
                 let mut command = Command::new(std::env::current_exe()?);

@@ -7,6 +7,8 @@ mod stack;
 
 #[cfg(feature = "bench-build-time")]
 pub mod build_time;
+#[cfg(feature = "demo")]
+pub mod demo;
 pub mod empty;
 #[cfg(feature = "bench-loaded")]
 pub mod loaded;
@@ -22,6 +24,7 @@ cfg_select! {
     feature = "bench-build-time" => { use build_time::measure; }
     feature = "bench-loaded" => { use loaded::measure; }
     feature = "bench-math" => { use math::measure; }
+    feature = "demo" => { use demo::measure; }
     _ => { use empty::measure; }
 }
 

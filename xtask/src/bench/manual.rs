@@ -1,0 +1,132 @@
+//! The tables and the chart of docs/performance.md, from the committed counts.
+
+use anyhow::Result;
+
+use super::chart;
+use super::counts::{Counts, MAIN_BOARD};
+use super::measure::Way;
+use super::peer::{self, Peer};
+use super::report::{geometric_mean, ratio};
+use crate::boards::{BOARDS, Board};
+use crate::generated;
+use crate::table::{Table, count, times};
+
+/// A public model on one board: ours as loaded on the device, ours at build time, and the peer.
+struct Entry<'a> {
+    loaded: &'a Counts,
+    built: Option<&'a Counts>,
+    peer: Peer,
+}
+
+/// A metered board, with an entry for each public model that has been measured on it.
+struct Column<'a> {
+    board: &'static Board,
+    entries: Vec<Option<Entry<'a>>>,
+}
+
+/// A heading, and each model's figure with its ratio to the peer's.
+type Series = (String, Vec<Option<(u64, f64)>>);
+
+pub fn write(all: &[Counts], check: bool) -> Result<()> {
+    let models = peer::model_names()?;
+    let mut columns = Vec::new();
+    for board in BOARDS.iter().filter(|board| board.meter.is_some()) {
+        let mut entries = Vec::new();
+        for model in &models {
+            let [loaded, built] =
+                [Way::Loaded, Way::BuildTime].map(|w| find(all, board.name, w, model));
+            let peer = Peer::named(board, model)?;
+            entries.push(loaded.zip(peer).map(|(loaded, peer)| Entry { loaded, built, peer }));
+        }
+        columns.push(Column { board, entries });
+    }
+    let main =
+        columns.iter().find(|column| column.board.name == MAIN_BOARD).expect("it is metered");
+    let across = |figure: &dyn Fn(&Board, &Entry) -> Option<(u64, f64)>| -> Vec<Series> {
+        let series = |c: &Column| c.series(c.board.name, |entry| figure(c.board, entry));
+        columns.iter().map(series).collect()
+    };
+
+    let speed =
+        across(&|_, e| Some((e.loaded.cycles?, ratio(e.peer.fastest.cycles, e.loaded.cycles?))));
+    let limit = across(&|board, e| {
+        let least = e.peer.fastest.macs as f64 * board.meter.as_ref()?.cycles_per_mac;
+        Some((least.round() as u64, e.loaded.cycles? as f64 / least))
+    });
+    let loading =
+        across(&|_, e| of(e.loaded.setup_instructions, e.peer.fastest.setup_instructions));
+    let ram = across(&|_, e| of(e.loaded.ram_bytes, e.peer.fastest.ram_bytes()));
+    let code = across(&|_, e| of(e.loaded.code_bytes, e.peer.fastest.flash_bytes));
+    let build_time = [
+        main.series("Cycles", |e| {
+            let cycles = e.built?.cycles?;
+            Some((cycles, ratio(e.peer.fastest.cycles, cycles)))
+        }),
+        main.series("RAM", |e| of(e.built?.ram_bytes, e.peer.fastest.ram_bytes())),
+        main.series("Code", |e| of(e.built?.code_bytes, e.peer.smallest_code?)),
+        main.series("Code and model", |e| {
+            let peer = e.peer.smallest_code? + e.loaded.model_bytes;
+            of(e.built?.code_bytes + e.built?.model_bytes, peer)
+        }),
+    ];
+
+    let blocks = [
+        ("speed", table(&models, &speed)),
+        ("limit", table(&models, &limit)),
+        ("loading", table(&models, &loading)),
+        ("ram", table(&models, &ram)),
+        ("code", table(&models, &code)),
+        ("build time", table(&models, &build_time)),
+        ("own models", own_models(all, &models, &columns)),
+    ];
+    generated::update_blocks("docs/performance.md", &blocks, "counts --update", check)?;
+    let ratios = |(name, figures): &Series| {
+        (name.clone(), figures.iter().map(|figure| figure.map(|(_, ratio)| ratio)).collect())
+    };
+    let svg = chart::speed_ups(&models, &speed.iter().map(ratios).collect::<Vec<_>>());
+    generated::update("docs/performance.svg", &svg, "counts --update", check)
+}
+
+impl Column<'_> {
+    fn series(&self, heading: &str, figure: impl Fn(&Entry) -> Option<(u64, f64)>) -> Series {
+        (heading.into(), self.entries.iter().map(|entry| figure(entry.as_ref()?)).collect())
+    }
+}
+
+fn of(ours: u64, peer: u64) -> Option<(u64, f64)> {
+    Some((ours, ratio(ours, peer)))
+}
+
+fn find<'a>(all: &'a [Counts], board: &str, way: Way, model: &str) -> Option<&'a Counts> {
+    all.iter().find(|counts| counts.key() == (board, way, model))
+}
+
+fn table(models: &[String], series: &[Series]) -> String {
+    let headings = series.iter().map(|(heading, _)| heading.as_str());
+    let mut table = Table::new(["Model"].into_iter().chain(headings));
+    for (index, model) in models.iter().enumerate() {
+        let cells = series.iter().map(|(_, figures)| {
+            figures[index].map(|(figure, ratio)| format!("{} ({ratio:.2}×)", count(figure)))
+        });
+        table.row([model.clone()].into_iter().chain(cells.map(Option::unwrap_or_default)));
+    }
+    let means = series.iter().map(|(_, figures)| {
+        times(geometric_mean(figures.iter().flatten().map(|&(_, ratio)| ratio)))
+    });
+    table.row(["**Geometric mean**".into()].into_iter().chain(means));
+    table.to_string()
+}
+
+fn own_models(all: &[Counts], public: &[String], columns: &[Column]) -> String {
+    let boards = || columns.iter().map(|column| column.board.name);
+    let plain_heading = format!("Over plain, {MAIN_BOARD}");
+    let mut table = Table::new(["Model"].into_iter().chain(boards()).chain([&*plain_heading]));
+    let own = all.iter().filter(|counts| !public.contains(&counts.model));
+    for ours in own.filter(|counts| (&*counts.board, counts.way) == (MAIN_BOARD, Way::Loaded)) {
+        let cycles = |board, way| find(all, board, way, &ours.model)?.cycles;
+        let cells = boards().map(|board| cycles(board, Way::Loaded).map(count).unwrap_or_default());
+        let gain = cycles(MAIN_BOARD, Way::Plain).zip(ours.cycles).map(|(a, b)| ratio(a, b));
+        table.row([ours.model.clone()].into_iter().chain(cells).chain([times(gain)]));
+    }
+    table.to_string()
+}

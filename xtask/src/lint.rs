@@ -1,0 +1,89 @@
+//! `cargo xtask lint`: formatting and lints, with warnings denied.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use goldcrest::__private::Isa;
+
+use crate::boards::{BOARDS, Board};
+use crate::firmware::{Program, cross_cargo};
+use crate::process::{CommandExt, cargo};
+use crate::{paths, setup};
+
+const DENY: [&str; 2] = ["--", "-Dwarnings"];
+const PYTHON_TOOLS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0", "numpy==2.3.5"];
+/// The folders of Python source. Each is a root for imports.
+const PYTHON_SOURCE: &[&str] =
+    &["conformance/oracle/goldcrest_oracle", "models/training", "models/bench"];
+
+pub fn run() -> Result<()> {
+    format()?;
+    host()?;
+    firmware()?;
+    python()
+}
+
+/// Every workspace, and those that it depends on by path.
+pub fn format() -> Result<()> {
+    let folders: BTreeSet<_> = BOARDS.iter().map(|board| board.folder).chain(["."]).collect();
+    let fuzz = paths::root().join("fuzz");
+    let folders = folders.into_iter().map(|folder| paths::root().join(folder));
+    for folder in folders.chain(fuzz.exists().then_some(fuzz)) {
+        cargo().current_dir(folder).args(["fmt", "--all", "--check"]).run()?;
+    }
+    Ok(())
+}
+
+pub fn host() -> Result<()> {
+    cargo().args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(DENY).run()
+}
+
+/// Each back end of the kernels, each board, and the programs on each architecture.
+pub fn firmware() -> Result<()> {
+    let mut seen = Vec::new();
+    for board in BOARDS {
+        let context = || format!("on {}", board.name);
+        if !seen.contains(&board.isa) {
+            seen.push(board.isa);
+            runtime(board).with_context(context)?;
+            if matches!(board.isa, Isa::Dsp | Isa::Rv32) {
+                programs(board).with_context(context)?;
+            }
+        }
+        Program::test("bench").cargo("clippy", board)?.args(DENY).run().with_context(context)?;
+    }
+    Ok(())
+}
+
+fn runtime(board: &Board) -> Result<()> {
+    let features = match board.isa {
+        Isa::Dsp => "goldcrest/defmt,goldcrest/dsp",
+        Isa::Helium => "goldcrest/defmt,goldcrest/helium",
+        Isa::Rvv => "goldcrest/defmt,goldcrest/rvv",
+        _ => "goldcrest/defmt",
+    };
+    let packages = ["--package=goldcrest", "--package=goldcrest-twins"];
+    cross_cargo("clippy", board)?.args(packages).args(["--features", features]).args(DENY).run()
+}
+
+fn programs(board: &Board) -> Result<()> {
+    let digits = paths::root().join("models/digits");
+    cross_cargo("clippy", board)?
+        .current_dir(paths::root().join("boards/programs"))
+        .env("GOLDCREST_MODEL", digits.join("model.tflite"))
+        .env("GOLDCREST_INPUTS", digits.join("input_0.npy"))
+        .arg("--all-features")
+        .args(DENY)
+        .run()
+}
+
+pub fn python() -> Result<()> {
+    let tools = setup::python_environment(PYTHON_TOOLS)?;
+    let run = |tool: &str, args: &[&str]| {
+        Command::new(tools.join(tool)).current_dir(paths::root()).args(args).run()
+    };
+    run("ruff", &["format", "--check", "--quiet"])?;
+    run("ruff", &["check", "--quiet"])?;
+    PYTHON_SOURCE.iter().try_for_each(|folder| run("mypy", &["--no-error-summary", folder]))
+}

@@ -1,0 +1,114 @@
+//! `cargo xtask test`: everything that CI runs.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use crate::bench::counts;
+use crate::boards::{BOARDS, Board};
+use crate::conform::case::Case;
+use crate::process::{CommandExt, cargo};
+use crate::{conform, guards, lint, parallel, paths, setup, speech, twins};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run the slow checks too, and many more seeds
+    #[arg(long)]
+    full: bool,
+    /// Only the steps whose name holds this text
+    filter: Option<String>,
+}
+
+struct Step<'a> {
+    name: String,
+    run: Box<dyn Fn() -> Result<()> + Sync + 'a>,
+}
+
+fn step<'a>(name: impl Into<String>, run: impl Fn() -> Result<()> + Sync + 'a) -> Step<'a> {
+    Step { name: name.into(), run: Box::new(run) }
+}
+
+/// The boards that can run the test programs.
+fn testbeds() -> impl Iterator<Item = &'static Board> {
+    BOARDS.iter().filter(|board| board.folder == "boards/qemu")
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    for board in testbeds() {
+        setup::sysroot(board.target)?;
+        board.qemu.as_ref().map(|qemu| setup::qemu(qemu.system)).transpose()?;
+    }
+    let mut dirs = ["conformance", "models"].map(|folder| paths::root().join(folder)).to_vec();
+    dirs.extend(paths::public_models());
+    let cases = conform::load(&dirs, &[])?;
+
+    // Linking a benchmark uses one core, so those go in a lane beside all the rest.
+    let mut lanes = [checks(&cases, args.full), benchmarks()];
+    let filter = args.filter.as_deref().unwrap_or_default();
+    lanes.iter_mut().for_each(|lane| lane.retain(|step| step.name.contains(filter)));
+    anyhow::ensure!(lanes.iter().any(|lane| !lane.is_empty()), "no step matches {filter:?}");
+    let verdicts = parallel::map(&lanes, |lane| Ok(lane.iter().map(attempt).collect::<Vec<_>>()))?;
+
+    println!();
+    let verdicts = verdicts.concat();
+    verdicts.iter().for_each(|(_, line)| println!("{line}"));
+    if paths::public_models().is_none() {
+        println!(
+            "Not run, because ../shared/corpus/models is absent: the cases of the public models, \
+             the speech recordings, and the benchmarks of {}",
+            crate::bench::peer::model_names()?.join(", ")
+        );
+    }
+    crate::tally(verdicts.iter().map(|&(passed, _)| passed))
+}
+
+/// Whether the step passed, and a line for the summary.
+fn attempt(step: &Step) -> (bool, String) {
+    println!("== {}", step.name);
+    let started = Instant::now();
+    let outcome = (step.run)();
+    let line = format!("{} ({} s)", step.name, started.elapsed().as_secs());
+    match outcome {
+        Ok(()) => (true, format!("ok   {line}")),
+        Err(error) => (false, format!("FAIL {line}: {error:#}")),
+    }
+}
+
+fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
+    let mut steps = vec![
+        step("lint: format", lint::format),
+        step("lint: Python", lint::python),
+        step("lint: host", lint::host),
+        step("lint: firmware", lint::firmware),
+        // These include the checks that generated files are current.
+        step("host tests", || cargo().args(["test", "--quiet", "--workspace"]).run()),
+    ];
+    for board in [None].into_iter().chain(testbeds().map(Some)) {
+        let place = board.map_or("the host", |board| board.name);
+        for (name, build_time) in [("conform", false), ("conform --build-time", true)] {
+            let args = conform::Args { board, build_time, ..Default::default() };
+            steps.push(step(format!("{name} on {place}"), move || conform::check(cases, &args)));
+        }
+        let Some(board) = board else { continue };
+        let count = if full { 20 * twins::COUNT } else { twins::COUNT };
+        let twins = twins::Args { board, seed: 0, count, filter: None };
+        steps.push(step(format!("twins on {place}"), move || twins::run(&twins)));
+        steps
+            .push(step(format!("guards on {place}"), move || guards::run(&guards::Args { board })));
+        if board.name == counts::MAIN_BOARD && paths::public_models().is_some() {
+            steps.push(step("speech", move || speech::run(&speech::Args { board })));
+        }
+    }
+    if full {
+        steps.push(step("oracle", crate::oracle::self_test));
+    }
+    steps
+}
+
+fn benchmarks() -> Vec<Step<'static>> {
+    let gates = testbeds().filter(|board| board.meter.is_some()).map(|board| {
+        let args = counts::Args { board: vec![board], ..Default::default() };
+        step(format!("counts on {}", board.name), move || counts::run(&args))
+    });
+    [step("demo", crate::demo::run)].into_iter().chain(gates).collect()
+}
