@@ -12,20 +12,14 @@ from .recipes import RECIPES
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="goldcrest_oracle")
-    parser.add_argument(
-        "--jobs", type=int, help="processes to use (default: one for each core)"
-    )
+    parser.add_argument("--jobs", type=int, help="processes to use (default: one for each core)")
     commands = parser.add_subparsers(dest="command", required=True)
-    checking = commands.add_parser(
-        "check", help="check stored cases against their oracles"
-    )
+    checking = commands.add_parser("check", help="check stored cases against their oracles")
     checking.add_argument("folders", type=Path, nargs="+")
     making = commands.add_parser("generate", help="write random cases")
     making.add_argument("out", type=Path)
     making.add_argument("--seed", type=int, default=0)
-    making.add_argument(
-        "--first", type=int, default=0, help="the index of the first model"
-    )
+    making.add_argument("--first", type=int, default=0, help="the index of the first model")
     making.add_argument("--count", type=int, default=100)
     making.add_argument(
         "--only",

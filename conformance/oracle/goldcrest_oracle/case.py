@@ -66,9 +66,7 @@ class Case:
             passes = got == want
             if self.atol or self.rtol or want.dtype.kind == "f":
                 wide = got.astype(np.float64), want.astype(np.float64)
-                passes |= np.isclose(
-                    *wide, rtol=self.rtol, atol=self.atol, equal_nan=True
-                )
+                passes |= np.isclose(*wide, rtol=self.rtol, atol=self.atol, equal_nan=True)
             if not passes.all():
                 at = int(passes.argmin())
                 return f"output {index}, element {at}: {got[at]}, expected {want[at]}"

@@ -32,18 +32,12 @@ def check_one(folder: Path) -> tuple[str, str]:
         trials.append(
             (
                 arrays,
-                partial(
-                    litert_signature, case.model, extra.name.removeprefix("signature_")
-                ),
+                partial(litert_signature, case.model, extra.name.removeprefix("signature_")),
             )
         )
     for trial, run in trials:
         result = isolated(partial(run, trial.inputs, len(trial.outputs[0])))
-        if (
-            fault := result
-            if isinstance(result, str)
-            else trial.first_difference(result)
-        ):
+        if fault := result if isinstance(result, str) else trial.first_difference(result):
             return "failed", f"{folder}: {oracle}: {fault}"
     return f"confirmed by {oracle}", ""
 
@@ -54,13 +48,9 @@ def check(roots: list[Path], jobs: int | None) -> Counter[str]:
     with TemporaryDirectory() as unpacked, ProcessPoolExecutor(jobs) as pool:
         for archive in (path for root in roots for path in root.rglob("*.tar.gz")):
             with tarfile.open(archive) as pack:
-                pack.extractall(
-                    mkdtemp(prefix=f"{archive.name}.", dir=unpacked), filter="data"
-                )
+                pack.extractall(mkdtemp(prefix=f"{archive.name}.", dir=unpacked), filter="data")
         searched = [*roots, Path(unpacked)]
-        folders = sorted(
-            notes.parent for root in searched for notes in root.rglob("case.json")
-        )
+        folders = sorted(notes.parent for root in searched for notes in root.rglob("case.json"))
         for outcome, fault in pool.map(check_one, folders, chunksize=8):
             tally[outcome] += 1
             if fault:

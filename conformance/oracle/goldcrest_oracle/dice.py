@@ -31,11 +31,7 @@ class Dice:
 
     def width(self) -> int:
         """A channel count: mostly small, and often beside a multiple of a vector's length."""
-        return (
-            self.between(1, 12)
-            if self.chance(0.7)
-            else self.pick(15, 16, 17, 22, 31, 32, 33)
-        )
+        return self.between(1, 12) if self.chance(0.7) else self.pick(15, 16, 17, 22, 31, 32, 33)
 
     def batch(self) -> int:
         return self.pick(1, 1, 1, 2, 3)
@@ -44,8 +40,7 @@ class Dice:
         rank = self.between(min_rank, max_rank)
         while True:
             shape = tuple(
-                self.between(1, 5) if axis < rank - 1 else self.width()
-                for axis in range(rank)
+                self.between(1, 5) if axis < rank - 1 else self.width() for axis in range(rank)
             )
             if math.prod(shape) <= MAX_ELEMENTS:
                 return shape
@@ -56,9 +51,7 @@ class Dice:
 
     def axes(self, rank: int) -> list[int]:
         """Some distinct axes, in any order."""
-        return [
-            int(axis) for axis in self.rng.permutation(rank)[: self.between(1, rank)]
-        ]
+        return [int(axis) for axis in self.rng.permutation(rank)[: self.between(1, rank)]]
 
     def broadcastable(self, shape: Shape) -> Shape:
         """A shape that broadcasts to `shape`."""
@@ -67,7 +60,5 @@ class Dice:
 
     def operand_shapes(self) -> tuple[Shape, Shape]:
         shape = self.shape()
-        left, right = (
-            self.broadcastable(shape) if self.chance(0.4) else shape for _ in range(2)
-        )
+        left, right = (self.broadcastable(shape) if self.chance(0.4) else shape for _ in range(2))
         return left, right

@@ -23,16 +23,12 @@ def choose(dice: Dice, recipes: list[Recipe]) -> Recipe:
 def generate_one(out: Path, seed: int, only: str, index: int) -> tuple[str, str]:
     """Returns the outcome (an oracle's name, or why there is none) and a line that explains it."""
     dice = Dice(seed, index)
-    recipe = choose(
-        dice, [recipe for recipe in RECIPES if re.search(only, recipe.name)]
-    )
+    recipe = choose(dice, [recipe for recipe in RECIPES if re.search(only, recipe.name)])
     name = f"{recipe.name}_{seed}_{index}"
     g = Graph(dice)
     g.finish(recipe.build(g, recipe.operator, recipe.dtype))
     try:
-        case = judge(
-            g, f"random {recipe.dtype} {recipe.operator}, seed {seed}, index {index}"
-        )
+        case = judge(g, f"random {recipe.dtype} {recipe.operator}, seed {seed}, index {index}")
     except NoOracle as reason:
         return type(reason).__name__.lower(), f"{name}: {reason}"
     case.write(out / name)
@@ -45,9 +41,7 @@ def generate(
     """Writes a folder for each model that has an oracle, and lists the rest in `dropped.txt`."""
     out.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(jobs) as pool:
-        results = list(
-            pool.map(partial(generate_one, out, seed, only), indices, chunksize=8)
-        )
+        results = list(pool.map(partial(generate_one, out, seed, only), indices, chunksize=8))
     (out / "dropped.txt").write_text(
         "".join(f"{outcome} {line}\n" for outcome, line in results if line)
     )

@@ -85,9 +85,7 @@ class Graph:
             return Quant.of(scale, self.dice.pick(low, low, high - 30))
         return Quant.of(scale, low + 128 + self.dice.between(-40, 40))
 
-    def tensor(
-        self, dtype: str, shape: Sequence[int], quant: Quant | None = None
-    ) -> Tensor:
+    def tensor(self, dtype: str, shape: Sequence[int], quant: Quant | None = None) -> Tensor:
         stored = tflite.TensorT()
         stored.type = getattr(tflite.TensorType, dtype.upper())
         stored.shape = [int(size) for size in shape]
@@ -99,29 +97,21 @@ class Graph:
         self.body.tensors.append(stored)
         return Tensor(len(self.body.tensors) - 1, dtype, tuple(stored.shape), quant)
 
-    def activation(
-        self, dtype: str, shape: Sequence[int], reach: float = REACH
-    ) -> Tensor:
+    def activation(self, dtype: str, shape: Sequence[int], reach: float = REACH) -> Tensor:
         return self.tensor(dtype, shape, self.quant(dtype, reach))
 
     def like(self, x: Tensor, shape: Sequence[int] | None = None) -> Tensor:
         """A tensor with the type and quantisation of `x`."""
         return self.tensor(x.dtype, x.shape if shape is None else shape, x.quant)
 
-    def variable(
-        self, dtype: str, shape: Sequence[int], quant: Quant | None = None
-    ) -> Tensor:
+    def variable(self, dtype: str, shape: Sequence[int], quant: Quant | None = None) -> Tensor:
         tensor = self.tensor(dtype, shape, quant)
         self.body.tensors[tensor.index].isVariable = True
         return tensor
 
-    def constant(
-        self, real: ArrayLike, dtype: str = "int32", quant: Quant | None = None
-    ) -> Tensor:
+    def constant(self, real: ArrayLike, dtype: str = "int32", quant: Quant | None = None) -> Tensor:
         values = np.asarray(real)
-        return self.fill(
-            self.tensor(dtype, values.shape, quant), encode(values, dtype, quant)
-        )
+        return self.fill(self.tensor(dtype, values.shape, quant), encode(values, dtype, quant))
 
     def fill(self, tensor: Tensor, stored: Array) -> Tensor:
         """Makes `tensor` a constant."""
@@ -156,14 +146,10 @@ class Graph:
         """Makes `tensor` the graph's next input."""
         self.body.inputs.append(tensor.index)
         self.inputs.append(tensor)
-        self.input_data.append(
-            np.stack([self.sample(tensor, draw) for _ in range(RUNS)])
-        )
+        self.input_data.append(np.stack([self.sample(tensor, draw) for _ in range(RUNS)]))
         return tensor
 
-    def input(
-        self, dtype: str, shape: Sequence[int], draw: Draw | None = None
-    ) -> Tensor:
+    def input(self, dtype: str, shape: Sequence[int], draw: Draw | None = None) -> Tensor:
         return self.feed(self.activation(dtype, shape), draw)
 
     def operand(self, tensor: Tensor, draw: Draw | None = None) -> Tensor:

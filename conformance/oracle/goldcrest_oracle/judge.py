@@ -29,11 +29,7 @@ class Disputed(NoOracle):
 
 def peak(outputs: list[Array]) -> float:
     return max(
-        (
-            float(np.abs(a[np.isfinite(a)]).max(initial=0))
-            for a in outputs
-            if a.dtype.kind == "f"
-        ),
+        (float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in outputs if a.dtype.kind == "f"),
         default=0,
     )
 
@@ -59,33 +55,20 @@ def answers(g: Graph, model: bytes) -> dict[str, list[Array]]:
     if mathematics := g.judging.mathematics:
         (y,) = g.outputs
         real = [
-            [
-                x.decode(data[run])
-                for x, data in zip(g.inputs, g.input_data, strict=True)
-            ]
+            [x.decode(data[run]) for x, data in zip(g.inputs, g.input_data, strict=True)]
             for run in range(RUNS)
         ]
         return {
             "numpy": [
-                np.stack(
-                    [
-                        encode(np.asarray(mathematics(*xs)), y.dtype, y.quant)
-                        for xs in real
-                    ]
-                )
+                np.stack([encode(np.asarray(mathematics(*xs)), y.dtype, y.quant) for xs in real])
             ]
         }
     results = {
-        peer: isolated(partial(PEERS[peer], model, g.input_data, RUNS))
-        for peer in g.judging.peers
+        peer: isolated(partial(PEERS[peer], model, g.input_data, RUNS)) for peer in g.judging.peers
     }
-    accepted = {
-        peer: result for peer, result in results.items() if not isinstance(result, str)
-    }
+    accepted = {peer: result for peer, result in results.items() if not isinstance(result, str)}
     if not accepted:
-        raise Refused(
-            "; ".join(f"{peer}: {reason}" for peer, reason in results.items())
-        )
+        raise Refused("; ".join(f"{peer}: {reason}" for peer, reason in results.items()))
     return accepted
 
 
@@ -94,15 +77,9 @@ def judge(g: Graph, covers: str) -> Case:
     (oracle, outputs), *others = answers(g, model).items()
     for array, tensor in zip(outputs, g.outputs, strict=True):
         if array.shape[1:] != tensor.shape:
-            raise Disputed(
-                f"{oracle} gives shape {array.shape[1:]}, not {tensor.shape}"
-            )
-    case = Case(
-        model, g.input_data, outputs, oracle, covers, *tolerance(g, oracle, outputs)
-    )
+            raise Disputed(f"{oracle} gives shape {array.shape[1:]}, not {tensor.shape}")
+    case = Case(model, g.input_data, outputs, oracle, covers, *tolerance(g, oracle, outputs))
     for peer, second_opinion in others:
-        if difference := replace(case, atol=peer_gap(g, outputs)).first_difference(
-            second_opinion
-        ):
+        if difference := replace(case, atol=peer_gap(g, outputs)).first_difference(second_opinion):
             raise Disputed(f"{peer} against {oracle}: {difference}")
     return case

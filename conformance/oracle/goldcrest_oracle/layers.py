@@ -13,9 +13,7 @@ from .tensor import Quant, Tensor, limits
 
 
 def fused(activation: str) -> dict[str, int]:
-    return {
-        "fusedActivationFunction": getattr(tflite.ActivationFunctionType, activation)
-    }
+    return {"fusedActivationFunction": getattr(tflite.ActivationFunctionType, activation)}
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,7 @@ class Window:
             for size, gap in zip(self.size, self.dilation, strict=True)
         ]
         return tuple(
-            (e - span) // step + 1
-            for e, span, step in zip(extent, spans, self.stride, strict=True)
+            (e - span) // step + 1 for e, span, step in zip(extent, spans, self.stride, strict=True)
         )
 
     def fields(self) -> dict[str, int]:
@@ -74,13 +71,9 @@ USUAL_WEIGHTS = {
 USUAL_BIAS = {"float32": "float32", "int8": "int32", "int16": "int64", "uint8": "int32"}
 
 
-def weights(
-    g: Graph, dtype: str, shape: Shape, fan_in: int, axis: int | None = None
-) -> Tensor:
+def weights(g: Graph, dtype: str, shape: Shape, fan_in: int, axis: int | None = None) -> Tensor:
     """Random weights that keep a sum of `fan_in` products near unit size."""
-    return store(
-        g, g.dice.rng.uniform(-1, 1, shape) * math.sqrt(2 / fan_in), dtype, axis
-    )
+    return store(g, g.dice.rng.uniform(-1, 1, shape) * math.sqrt(2 / fan_in), dtype, axis)
 
 
 def store(g: Graph, real: Array, dtype: str, axis: int | None = None) -> Tensor:
@@ -90,24 +83,16 @@ def store(g: Graph, real: Array, dtype: str, axis: int | None = None) -> Tensor:
     others = tuple(other for other in range(real.ndim) if other != axis)
     peak = np.maximum(np.abs(real).max(others), 1e-2)
     if dtype == "uint8":
-        return g.constant(
-            real, dtype, Quant.of(peak.max() / 110, g.dice.between(115, 140))
-        )
+        return g.constant(real, dtype, Quant.of(peak.max() / 110, g.dice.between(115, 140)))
     return g.constant(real, dtype, Quant.of(peak / limits(dtype)[1], axis=axis or 0))
 
 
 def bias(g: Graph, x: Tensor, kernel: Tensor, channels: int, dtype: str = "") -> Tensor:
-    quant = (
-        Quant.of(x.scale * kernel.quant.scales) if x.quant and kernel.quant else None
-    )
-    return g.constant(
-        g.dice.rng.normal(0, 0.4, channels), dtype or USUAL_BIAS[x.dtype], quant
-    )
+    quant = Quant.of(x.scale * kernel.quant.scales) if x.quant and kernel.quant else None
+    return g.constant(g.dice.rng.normal(0, 0.4, channels), dtype or USUAL_BIAS[x.dtype], quant)
 
 
-def parameters(
-    g: Graph, x: Tensor, shape: Shape, axis: int, storage: Storage
-) -> list[Tensor]:
+def parameters(g: Graph, x: Tensor, shape: Shape, axis: int, storage: Storage) -> list[Tensor]:
     """Weights whose `axis` counts output channels, and the bias if there is one."""
     dtype, fan_in = (
         storage.weights or USUAL_WEIGHTS[x.dtype],
@@ -128,9 +113,7 @@ def bias_type(x: Tensor, storage: Storage) -> dict[str, int]:
 
 
 def slid(g: Graph, x: Tensor, window: Window, channels: int) -> Tensor:
-    return g.activation(
-        x.dtype, (x.shape[0], *window.positions(x.shape[1:-1]), channels)
-    )
+    return g.activation(x.dtype, (x.shape[0], *window.positions(x.shape[1:-1]), channels))
 
 
 def conv(
@@ -143,9 +126,7 @@ def conv(
     groups: int = 1,
     storage: Storage = USUAL,
 ) -> Tensor:
-    constants = parameters(
-        g, x, (channels, *window.size, x.shape[3] // groups), 0, storage
-    )
+    constants = parameters(g, x, (channels, *window.size, x.shape[3] // groups), 0, storage)
     table = options(
         "Conv2D",
         **window.dilated_fields(),
@@ -172,9 +153,7 @@ def depthwise(
         **window.dilated_fields(),
         **fused(activation),
     )
-    return g.apply(
-        "DEPTHWISE_CONV_2D", [x, *constants], slid(g, x, window, channels), table
-    )
+    return g.apply("DEPTHWISE_CONV_2D", [x, *constants], slid(g, x, window, channels), table)
 
 
 def dense(
@@ -196,14 +175,10 @@ def dense(
         **fused(activation),
         **bias_type(x, storage),
     )
-    return g.apply(
-        "FULLY_CONNECTED", [x, *constants], g.activation(x.dtype, (*rows, units)), table
-    )
+    return g.apply("FULLY_CONNECTED", [x, *constants], g.activation(x.dtype, (*rows, units)), table)
 
 
-def pool(
-    g: Graph, name: str, x: Tensor, window: Window, activation: str = "NONE"
-) -> Tensor:
+def pool(g: Graph, name: str, x: Tensor, window: Window, activation: str = "NONE") -> Tensor:
     height, width = window.size
     table = options(
         "Pool2D",
@@ -227,29 +202,21 @@ def arithmetic(
     table = options(name.title(), **fused(activation))
     if name in ("ADD", "SUB"):
         table.potScaleInt16 = False
-    output = g.activation(
-        left.dtype, np.broadcast_shapes(left.shape, right.shape), reach=4
-    )
+    output = g.activation(left.dtype, np.broadcast_shapes(left.shape, right.shape), reach=4)
     return g.apply(name, [left, right], output, table)
 
 
 def pad(g: Graph, x: Tensor, margins: list[tuple[int, int]]) -> Tensor:
-    return g.apply(
-        "PAD", [x, g.constant(margins)], g.like(x, np.pad(x.blank(), margins).shape)
-    )
+    return g.apply("PAD", [x, g.constant(margins)], g.like(x, np.pad(x.blank(), margins).shape))
 
 
 def reshape(g: Graph, x: Tensor, shape: Shape) -> Tensor:
-    return g.apply(
-        "RESHAPE", [x, g.constant(shape)], g.like(x, x.blank().reshape(shape).shape)
-    )
+    return g.apply("RESHAPE", [x, g.constant(shape)], g.like(x, x.blank().reshape(shape).shape))
 
 
 def last_frame(g: Graph, x: Tensor) -> Tensor:
     """`x[:, -1, :]`, as the converter writes it."""
-    bounds = [
-        g.constant(bound) for bound in ((0, -1, 0), (0, 0, x.shape[2]), (1, 1, 1))
-    ]
+    bounds = [g.constant(bound) for bound in ((0, -1, 0), (0, 0, x.shape[2]), (1, 1, 1))]
     table = options("StridedSlice", beginMask=5, endMask=5, shrinkAxisMask=2)
     return g.apply("STRIDED_SLICE", [x, *bounds], g.like(x, x.shape[::2]), table)
 
@@ -283,6 +250,4 @@ def bounded(g: Graph, name: str, x: Tensor, beta: float = 1.0) -> Tensor:
         if name == "L2_NORMALIZATION"
         else None
     )
-    return g.apply(
-        name, [x], g.tensor(x.dtype, x.shape, FIXED_RANGES[name].get(x.dtype)), table
-    )
+    return g.apply(name, [x], g.tensor(x.dtype, x.shape, FIXED_RANGES[name].get(x.dtype)), table)

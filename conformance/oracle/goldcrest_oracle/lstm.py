@@ -48,15 +48,10 @@ class Cell:
 
 def gate_weights(g: Graph, x: Tensor, cell: Cell, depth: int) -> Slots:
     dtype = "int8" if x.quant or cell.hybrid else "float32"
-    return [
-        weights(g, dtype, (cell.units, depth), depth) if used else None
-        for used in cell.gates
-    ]
+    return [weights(g, dtype, (cell.units, depth), depth) if used else None for used in cell.gates]
 
 
-def constants(
-    g: Graph, x: Tensor, cell: Cell, hidden: Quant | None = None
-) -> tuple[Slots, Slots]:
+def constants(g: Graph, x: Tensor, cell: Cell, hidden: Quant | None = None) -> tuple[Slots, Slots]:
     """Inputs 1 to 17 (weights, peepholes, biases, projection), and the layer norm gains."""
     rng = g.dice.rng
     matrix = "int8" if x.quant or cell.hybrid else "float32"
@@ -79,17 +74,13 @@ def constants(
     for kernel, gain in zip(from_input, gains, strict=True):
         if gain and gain.quant:
             biases.append(
-                g.constant(
-                    rng.normal(0, 0.4, cell.units), "int32", Quant.of(gain.scale / 1024)
-                )
+                g.constant(rng.normal(0, 0.4, cell.units), "int32", Quant.of(gain.scale / 1024))
             )
         else:
             biases.append(bias(g, x, kernel, cell.units) if kernel else None)
     projection: Slots = [None, None]
     if cell.projection:
-        projection[0] = kernel = weights(
-            g, matrix, (cell.projection, cell.units), cell.units
-        )
+        projection[0] = kernel = weights(g, matrix, (cell.projection, cell.units), cell.units)
         if cell.projection_bias:
             quant = Quant.of(kernel.scale * hidden.scales) if hidden else None
             projection[1] = g.constant(
@@ -100,9 +91,7 @@ def constants(
     return [*from_input, *from_state, *peepholes, *biases, *projection], gains
 
 
-def state(
-    g: Graph, x: Tensor, cell: Cell, batch: int, output: Quant | None = None
-) -> list[Tensor]:
+def state(g: Graph, x: Tensor, cell: Cell, batch: int, output: Quant | None = None) -> list[Tensor]:
     memory = ("int16", Quant.of(2.0**cell.cell_power)) if x.quant else ("float32", None)
     return [
         g.variable(x.dtype, (batch, cell.outputs), output),
@@ -132,9 +121,7 @@ def lstm(g: Graph, x: Tensor, cell: Cell, *, time_major: bool = False) -> Tensor
     if x.rank == 2:
         record = g.operator("LSTM", inputs, [y], options("LSTM", **cell.fields()))
     else:
-        table = options(
-            "UnidirectionalSequenceLSTM", timeMajor=time_major, **cell.fields()
-        )
+        table = options("UnidirectionalSequenceLSTM", timeMajor=time_major, **cell.fields())
         record = g.operator("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [y], table)
     if x.quant:
         gates = [

@@ -17,9 +17,7 @@ TFLM_ARENA_BYTES = 2 << 20
 class Peer(Protocol):
     """Gives the outputs of `runs` consecutive runs from reset state, stacked on a leading axis."""
 
-    def __call__(
-        self, model: bytes, inputs: Sequence[Array], runs: int
-    ) -> list[Array]: ...
+    def __call__(self, model: bytes, inputs: Sequence[Array], runs: int) -> list[Array]: ...
 
 
 def stack_runs(
@@ -38,9 +36,7 @@ def tflm(model: bytes, inputs: Sequence[Array], runs: int) -> list[Array]:
         for index, value in enumerate(values):
             interpreter.set_input(value, index)
         interpreter.invoke()
-        return [
-            np.array(interpreter.get_output(index)) for index in range(output_count)
-        ]
+        return [np.array(interpreter.get_output(index)) for index in range(output_count)]
 
     return stack_runs(run, inputs, runs)
 
@@ -68,9 +64,7 @@ def litert(model: bytes, inputs: Sequence[Array], runs: int) -> list[Array]:
     return stack_runs(run, inputs, runs)
 
 
-def litert_signature(
-    model: bytes, key: str, inputs: Sequence[Array], runs: int
-) -> list[Array]:
+def litert_signature(model: bytes, key: str, inputs: Sequence[Array], runs: int) -> list[Array]:
     """Like `litert`, for a named signature, with arrays in the order of its subgraph."""
     parsed = unpack(model)
     signature = next(s for s in parsed.signatureDefs if s.signatureKey.decode() == key)
@@ -80,9 +74,7 @@ def litert_signature(
     runner = load_litert(model).get_signature_runner(key)
 
     def run(values: list[Array]) -> list[Array]:
-        named = runner(
-            **{sources[i]: v for i, v in zip(subgraph.inputs, values, strict=True)}
-        )
+        named = runner(**{sources[i]: v for i, v in zip(subgraph.inputs, values, strict=True)})
         return [named[results[index]] for index in subgraph.outputs]
 
     return stack_runs(run, inputs, runs)

@@ -13,11 +13,7 @@ QUANTIZED = ("int8", "uint8", "int16")
 
 
 def limits(dtype: str) -> tuple[int, int]:
-    return (
-        (-8, 7)
-        if dtype == "int4"
-        else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
-    )
+    return (-8, 7) if dtype == "int4" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +27,12 @@ class Quant:
     @classmethod
     def of(cls, scale: ArrayLike, zero_point: ArrayLike = 0, axis: int = 0) -> Self:
         scales = np.atleast_1d(np.asarray(scale, np.float32))
-        return cls(
-            scales, np.broadcast_to(zero_point, scales.shape).astype(np.int64), axis
-        )
+        return cls(scales, np.broadcast_to(zero_point, scales.shape).astype(np.int64), axis)
 
     def spread(self, rank: int) -> tuple[Array, Array]:
         """Scales and zero points, shaped to broadcast over a tensor."""
         shape = [-1 if axis == self.axis else 1 for axis in range(rank)]
-        return self.scales.astype(np.float64).reshape(shape), self.zero_points.reshape(
-            shape
-        )
+        return self.scales.astype(np.float64).reshape(shape), self.zero_points.reshape(shape)
 
 
 def encode(real: Array, dtype: str, quant: Quant | None) -> Array:

@@ -52,9 +52,7 @@ def as_float(g: Graph) -> bytes:
             real = tensor.decode(buffer.data.view(tensor.dtype).reshape(tensor.shape))
             buffer.data = real.astype(np.float32).ravel().view(np.uint8)
         stored.type, stored.quantization = tflite.TensorType.FLOAT32, None
-    graph.operators[
-        0
-    ].builtinOptions.fusedActivationFunction = tflite.ActivationFunctionType.NONE
+    graph.operators[0].builtinOptions.fusedActivationFunction = tflite.ActivationFunctionType.NONE
     return pack(model)
 
 
@@ -103,17 +101,11 @@ def gelu_composite(g: Graph) -> Tensor:
     v = inner.feed(inner.like(x))
     cube = layers.arithmetic(inner, "MUL", layers.arithmetic(inner, "MUL", v, v), v)
     series = layers.arithmetic(inner, "ADD", v, scaled(inner, "MUL", cube, 0.044715))
-    gate = layers.bounded(
-        inner, "TANH", scaled(inner, "MUL", series, math.sqrt(2 / math.pi))
-    )
+    gate = layers.bounded(inner, "TANH", scaled(inner, "MUL", series, math.sqrt(2 / math.pi)))
     inner.finish(
-        layers.arithmetic(
-            inner, "MUL", scaled(inner, "MUL", v, 0.5), scaled(inner, "ADD", gate, 1)
-        )
+        layers.arithmetic(inner, "MUL", scaled(inner, "MUL", v, 0.5), scaled(inner, "ADD", gate, 1))
     )
-    return composite(
-        g, "aten.gelu.default", [x], g.like(x), inner.index, approximate="tanh"
-    )
+    return composite(g, "aten.gelu.default", [x], g.like(x), inner.index, approximate="tanh")
 
 
 def rms_norm_composite(g: Graph) -> Tensor:
@@ -121,15 +113,9 @@ def rms_norm_composite(g: Graph) -> Tensor:
     x, inner = g.input("float32", (3, 10)), g.subgraph()
     v, gain = inner.feed(inner.like(x)), inner.input("float32", (10,))
     squares = [layers.arithmetic(inner, "MUL", v, v), inner.constant([1])]
-    mean = inner.apply(
-        "MEAN", squares, inner.like(v, (3, 1)), options("Reducer", keepDims=True)
-    )
+    mean = inner.apply("MEAN", squares, inner.like(v, (3, 1)), options("Reducer", keepDims=True))
     factor = inner.apply("RSQRT", [scaled(inner, "ADD", mean, 1e-6)], inner.like(mean))
-    inner.finish(
-        layers.arithmetic(
-            inner, "MUL", layers.arithmetic(inner, "MUL", v, factor), gain
-        )
-    )
+    inner.finish(layers.arithmetic(inner, "MUL", layers.arithmetic(inner, "MUL", v, factor), gain))
     for _ in range(2):
         inputs = [x, layers.weights(g, "float32", (10,), 1)]
         x = composite(g, "odml.rms_norm", inputs, g.like(x), inner.index, epsilon=1e-6)
@@ -142,9 +128,7 @@ def call_twice(g: Graph) -> Tensor:
     p, q = inner.feed(inner.like(a)), inner.feed(inner.like(b))
     inner.finish(layers.arithmetic(inner, "SUB", layers.bounded(inner, "TANH", p), q))
     first = g.apply("CALL", [a, b], g.like(a), options("Call", subgraph=inner.index))
-    second = g.apply(
-        "CALL", [b, first], g.like(a), options("Call", subgraph=inner.index)
-    )
+    second = g.apply("CALL", [b, first], g.like(a), options("Call", subgraph=inner.index))
 
     def inlined(a: Array, b: Array) -> Array:
         return np.asarray((np.tanh(a) - b) * (np.tanh(b) - (np.tanh(a) - b)))
@@ -211,10 +195,7 @@ def builds() -> Iterator[tuple[str, Build]]:
     yield "zero_filters/separable", zero_filters
     for recipe in RECIPES:
         family, _, operator = recipe.operator.partition("_")
-        if (
-            family == "STABLEHLO"
-            and operator in STABLEHLO.get(recipe.dtype, "").split()
-        ):
+        if family == "STABLEHLO" and operator in STABLEHLO.get(recipe.dtype, "").split():
             yield (
                 f"stablehlo/{operator.lower()}_{recipe.dtype}",
                 partial(follow, recipe),
@@ -235,25 +216,17 @@ def first_graph(recipe: Recipe, suits: Callable[[Graph], bool]) -> Graph:
 def rank_6(operator: str, dtype: str) -> Graph:
     """A graph that really uses six axes."""
     recipe = next(
-        recipe
-        for recipe in RECIPES
-        if (recipe.operator, recipe.dtype) == (operator, dtype)
+        recipe for recipe in RECIPES if (recipe.operator, recipe.dtype) == (operator, dtype)
     )
     return first_graph(
         recipe,
-        lambda g: any(
-            x.rank == 6 and x.shape.count(1) <= 1 for x in g.inputs + g.outputs
-        ),
+        lambda g: any(x.rank == 6 and x.shape.count(1) <= 1 for x in g.inputs + g.outputs),
     )
 
 
 def drawn() -> Iterator[tuple[str, Case]]:
     """A case for each signal operator and type, and one for each rare form of movement."""
-    rare = {
-        recipe.build.__name__: recipe
-        for recipe in RECIPES
-        if recipe.family == "rare_movement"
-    }
+    rare = {recipe.build.__name__: recipe for recipe in RECIPES if recipe.family == "rare_movement"}
     signal = {recipe.name: recipe for recipe in RECIPES if recipe.family == "signal"}
     for name, recipe in (rare | signal).items():
         g = first_graph(recipe, lambda g: math.prod(g.outputs[0].shape) >= 16)

@@ -35,9 +35,7 @@ def half_tanh(g: Graph) -> Tensor:
     x = g.input("float32", (3, 7))
     narrow = g.apply("CAST", [x], g.tensor("float16", x.shape))
     g.judging.peers = ()
-    g.judging.mathematics = lambda x: np.tanh(
-        x.astype(np.float16).astype(float)
-    ).astype(np.float16)
+    g.judging.mathematics = lambda x: np.tanh(x.astype(np.float16).astype(float)).astype(np.float16)
     return g.apply("CAST", [g.apply("TANH", [narrow], g.like(narrow))], g.like(x))
 
 
@@ -45,25 +43,17 @@ def chain(branched: bool, g: Graph) -> Result:
     """Three tables in a row. They cannot all be one if the middle result is an output too."""
     x = g.input("int8", (3, 29))
     size = g.apply("ABS", [x], g.activation("int8", x.shape))
-    squashed = g.apply(
-        "TANH", [size], g.tensor("int8", x.shape, Quant.of([1 / 128], [0]))
-    )
-    y = g.apply(
-        "QUANTIZE", [squashed], g.tensor("uint8", x.shape, Quant.of([0.005], [20]))
-    )
+    squashed = g.apply("TANH", [size], g.tensor("int8", x.shape, Quant.of([1 / 128], [0])))
+    y = g.apply("QUANTIZE", [squashed], g.tensor("uint8", x.shape, Quant.of([0.005], [20])))
     return [squashed, y] if branched else y
 
 
 def round_trip(dtype: str, steps: int, g: Graph) -> Tensor:
     """What the converter makes of fake quantisation to 4 or 16 bits."""
     x, scale, zero = g.input("float32", (3, 7)), np.float32(4 / steps), steps // 4
-    stored = g.apply(
-        "QUANTIZE", [x], g.tensor(dtype, x.shape, Quant.of([scale], [zero]))
-    )
+    stored = g.apply("QUANTIZE", [x], g.tensor(dtype, x.shape, Quant.of([scale], [zero])))
     g.judging.peers = ()
-    g.judging.mathematics = lambda x: (
-        np.round(x / scale).clip(-zero, steps - zero) * scale
-    )
+    g.judging.mathematics = lambda x: np.round(x / scale).clip(-zero, steps - zero) * scale
     return g.apply("DEQUANTIZE", [stored], g.like(x))
 
 

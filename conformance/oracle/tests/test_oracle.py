@@ -46,9 +46,7 @@ class OracleTest(unittest.TestCase):
     def test_a_peer_that_is_wrong_is_disputed(self) -> None:
         g = Graph(Dice(0))
         x = g.feed(g.tensor("int8", (32,), Quant.of(0.05)))
-        g.finish(
-            g.apply("RELU6", [x], g.tensor("int8", x.shape, Quant.of(0.025, -128)))
-        )
+        g.finish(g.apply("RELU6", [x], g.tensor("int8", x.shape, Quant.of(0.025, -128))))
         self.assertRaises(Disputed, judge, g, "")
 
     def test_every_recipe_is_settled_by_its_seed(self) -> None:

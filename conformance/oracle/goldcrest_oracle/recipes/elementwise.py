@@ -58,9 +58,7 @@ def joint_shape(tensors: list[Tensor]) -> tuple[int, ...]:
 @recipe("LEAKY_RELU", "float32 int8 int16")
 def unary(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(0))
-    g.judging.mathematics = (
-        np.negative if name == "NEG" and x.quant else FORMULAS.get(name)
-    )
+    g.judging.mathematics = np.negative if name == "NEG" and x.quant else FORMULAS.get(name)
     if name == "RELU6" and x.quant:
         g.judging.peers = LITERT  # TFLM ignores the output's quantisation.
     table = {
@@ -119,9 +117,7 @@ def atan2(g: Graph, name: str, dtype: str) -> Tensor:
 
 @recipe("Atanh Acosh", "float32", 0.5)
 def inverse_hyperbolic(g: Graph, name: str, dtype: str) -> Tensor:
-    formula, domain = (
-        (np.arctanh, (-1, 1)) if name == "Atanh" else (np.arccosh, (1, 50))
-    )
+    formula, domain = (np.arctanh, (-1, 1)) if name == "Atanh" else (np.arccosh, (1, 50))
     x = g.input(dtype, g.dice.shape(), uniform(g, *domain))
     g.judging.mathematics = formula
     return g.apply(name, [x], g.like(x))
@@ -149,9 +145,7 @@ def compare(g: Graph, name: str, dtype: str) -> Tensor:
     rescaled = dtype == "int8" and g.dice.chance()
     pair = [
         x,
-        g.feed(
-            g.activation(dtype, right) if rescaled else g.like(x, right), few_values
-        ),
+        g.feed(g.activation(dtype, right) if rescaled else g.like(x, right), few_values),
     ]
     if dtype == "int16":
         # Each peer gets some int16 comparisons wrong.
@@ -169,15 +163,10 @@ def same_shapes(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     terms = [
         x,
-        *(
-            g.feed(g.like(x))
-            for _ in range(g.dice.between(1, 4) if name == "ADD_N" else 1)
-        ),
+        *(g.feed(g.like(x)) for _ in range(g.dice.between(1, 4) if name == "ADD_N" else 1)),
     ]
     if x.quant:
-        g.judging.mathematics = lambda *xs: np.sum(
-            xs, axis=0
-        )  # TFLM mishandles zero points.
+        g.judging.mathematics = lambda *xs: np.sum(xs, axis=0)  # TFLM mishandles zero points.
     return g.apply(name, terms, g.activation(dtype, x.shape, reach=8))
 
 
@@ -189,18 +178,14 @@ def select(g: Graph, name: str, dtype: str) -> Tensor:
         shapes = [g.dice.pick(shape, g.dice.broadcastable(shape)) for _ in range(3)]
     condition, x = g.input("bool", shapes[0]), g.input(dtype, shapes[1])
     inputs = [condition, x, g.operand(g.like(x, shapes[2]))]
-    return g.apply(
-        name, inputs, g.like(x, joint_shape(inputs) if name == "SELECT_V2" else shape)
-    )
+    return g.apply(name, inputs, g.like(x, joint_shape(inputs) if name == "SELECT_V2" else shape))
 
 
 @recipe("PRELU", "float32 int8")
 def prelu(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(2, 4))
     alpha = g.activation(dtype, g.dice.broadcastable(x.shape[1:]), reach=0.6)
-    return g.apply(
-        name, [x, g.fill(alpha, g.sample(alpha))], g.activation(dtype, x.shape)
-    )
+    return g.apply(name, [x, g.fill(alpha, g.sample(alpha))], g.activation(dtype, x.shape))
 
 
 @recipe("QUANTIZE", f"float32 {QUANT}", 3)
@@ -211,9 +196,7 @@ def requantize(g: Graph, name: str, dtype: str) -> Tensor:
     return g.apply(
         name,
         [x],
-        g.activation(
-            g.dice.pick(*targets) if name == "QUANTIZE" else "float32", x.shape
-        ),
+        g.activation(g.dice.pick(*targets) if name == "QUANTIZE" else "float32", x.shape),
     )
 
 
@@ -241,9 +224,7 @@ def bitcast(g: Graph, name: str, dtype: str) -> Tensor:
 @recipe("BUCKETIZE", "float32 int32", 0.5, exact=True)
 def bucketize(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
-    boundaries = np.sort(g.dice.rng.normal(0, 2, g.dice.between(1, 6))).astype(
-        np.float32
-    )
+    boundaries = np.sort(g.dice.rng.normal(0, 2, g.dice.between(1, 6))).astype(np.float32)
     return g.apply(
         name,
         [x],

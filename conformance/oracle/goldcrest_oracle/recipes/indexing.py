@@ -10,9 +10,7 @@ from .movement import scalar
 from .table import NUMBERS, recipe
 
 
-def indices(
-    g: Graph, shape: tuple[int, ...], below: ArrayLike, dtype: str = "int32"
-) -> Tensor:
+def indices(g: Graph, shape: tuple[int, ...], below: ArrayLike, dtype: str = "int32") -> Tensor:
     return g.operand(
         g.tensor(dtype, shape),
         lambda size: g.dice.rng.integers(0, np.asarray(below), size),
@@ -39,9 +37,7 @@ def gather(g: Graph, name: str, dtype: str) -> Tensor:
         name,
         [x, where],
         y,
-        options(
-            "Gather", axis=axis - x.rank * g.dice.chance(0.3), batchDims=batch_axes
-        ),
+        options("Gather", axis=axis - x.rank * g.dice.chance(0.3), batchDims=batch_axes),
     )
 
 

@@ -50,18 +50,14 @@ def reshape(g: Graph, name: str, dtype: str) -> Tensor:
 def transpose(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     order = g.dice.rng.permutation(x.rank)
-    return g.apply(
-        name, [x, g.constant(order)], g.like(x, [x.shape[axis] for axis in order])
-    )
+    return g.apply(name, [x, g.constant(order)], g.like(x, [x.shape[axis] for axis in order]))
 
 
 @recipe("REVERSE_V2", ANY, exact=True)
 def reverse(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     first = g.dice.between(0, x.rank - 1)
-    axes = range(
-        first, g.dice.between(first + 1, x.rank)
-    )  # The peers take only adjacent axes.
+    axes = range(first, g.dice.between(first + 1, x.rank))  # The peers take only adjacent axes.
     return g.apply(name, [x, g.constant(list(axes))], g.like(x))
 
 
@@ -69,9 +65,7 @@ def reverse(g: Graph, name: str, dtype: str) -> Tensor:
 def tile(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     counts = [g.dice.pick(1, 1, 2, 3) for _ in x.shape]
-    return g.apply(
-        name, [x, g.constant(counts)], g.like(x, np.tile(x.blank(), counts).shape)
-    )
+    return g.apply(name, [x, g.constant(counts)], g.like(x, np.tile(x.blank(), counts).shape))
 
 
 @recipe("BROADCAST_TO", "float32 int32 int8 int16 bool", exact=True)
@@ -93,9 +87,7 @@ def broadcast_in_dim(g: Graph, name: str, dtype: str) -> Tensor:
     )
 
 
-def broadcast_along(
-    g: Graph, x: Tensor, axes: list[int], shape: tuple[int, ...]
-) -> Tensor:
+def broadcast_along(g: Graph, x: Tensor, axes: list[int], shape: tuple[int, ...]) -> Tensor:
     """Axis `i` of `x` becomes axis `axes[i]` of the result. Neither peer has a kernel."""
     new_axes = tuple(axis for axis in range(len(shape)) if axis not in axes)
     g.judging.mathematics = lambda real: np.broadcast_to(
@@ -112,10 +104,7 @@ def pad(g: Graph, name: str, dtype: str) -> Tensor:
     symmetric = g.dice.chance()
     edges = margins(
         g,
-        [
-            min(size - (not symmetric), 2) if name == "MIRROR_PAD" else 2
-            for size in x.shape
-        ],
+        [min(size - (not symmetric), 2) if name == "MIRROR_PAD" else 2 for size in x.shape],
     )
     beyond_peers(g, x, lambda real: np.pad(real, edges))
     inputs = [x, g.constant(edges), *([scalar(g, x)] if name == "PADV2" else [])]
@@ -129,9 +118,7 @@ def stablehlo_pad(g: Graph, name: str, dtype: str) -> Tensor:
     low, high = ([g.dice.between(-(size > 2), 2) for size in x.shape] for _ in range(2))
     gaps = [g.dice.pick(0, 0, 1, 2) for _ in x.shape]
     shape = np.add(low, high) + x.shape + np.subtract(x.shape, 1) * gaps
-    table = options(
-        "StablehloPad", edgePaddingLow=low, edgePaddingHigh=high, interiorPadding=gaps
-    )
+    table = options("StablehloPad", edgePaddingLow=low, edgePaddingHigh=high, interiorPadding=gaps)
     return g.apply(name, [x, scalar(g, x)], g.like(x, list(shape)), table)
 
 
@@ -158,11 +145,7 @@ def strided_slice(g: Graph, name: str, dtype: str) -> Tensor:
     bounds, selection = [], list[int | slice]()
     for axis, size in enumerate(x.shape):
         step, begin = dice.pick(1, 1, 1, 2, 3, -1, -2), dice.between(0, size - 1)
-        end = (
-            dice.between(begin + 1, size + 1)
-            if step > 0
-            else dice.between(-1, begin - 1) - size
-        )
+        end = dice.between(begin + 1, size + 1) if step > 0 else dice.between(-1, begin - 1) - size
         begin -= size * dice.chance(0.3)
         if dice.chance(0.15):
             masks["shrinkAxisMask"] |= 1 << axis
@@ -173,9 +156,7 @@ def strided_slice(g: Graph, name: str, dtype: str) -> Tensor:
         masks["beginMask"] |= from_start << axis
         masks["endMask"] |= to_end << axis
         bounds.append((begin, end, step))
-        selection.append(
-            slice(None if from_start else begin, None if to_end else end, step)
-        )
+        selection.append(slice(None if from_start else begin, None if to_end else end, step))
     beyond_peers(g, x, lambda real: real[tuple(selection)])
     y = g.like(x, x.blank()[tuple(selection)].shape)
     return g.apply(
@@ -230,9 +211,7 @@ def split(g: Graph, name: str, dtype: str) -> list[Tensor]:
         return parts
     parts = [g.like(x, resized(shape, axis, size)) for size in sizes]
     if name == "SPLIT":
-        g.operator(
-            name, [g.constant(axis), x], parts, options("Split", numSplits=count)
-        )
+        g.operator(name, [g.constant(axis), x], parts, options("Split", numSplits=count))
     else:
         g.operator(
             name,
@@ -264,9 +243,7 @@ def space_and_batch(g: Graph, name: str, dtype: str) -> Tensor:
     edges = margins(g, list((extent - 1) // 3))
     spread = [batch, *(extent - np.sum(edges, axis=1)), channels]
     batched = [batch * int(np.prod(block)), *tiles, channels]
-    source, target = (
-        (spread, batched) if name == "SPACE_TO_BATCH_ND" else (batched, spread)
-    )
+    source, target = (spread, batched) if name == "SPACE_TO_BATCH_ND" else (batched, spread)
     if name == "SPACE_TO_BATCH_ND" and np.any(edges):
         g.judging.peers = LITERT  # TFLM pads with the wrong value.
     x = g.input(dtype, source)
@@ -278,9 +255,7 @@ def diagonal(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(2, 4))
     if name == "MATRIX_DIAG":
         return g.apply(name, [x], g.like(x, (*x.shape, x.shape[-1])))
-    return g.apply(
-        name, [x, g.input(dtype, (*x.shape[:-2], min(x.shape[-2:])))], g.like(x)
-    )
+    return g.apply(name, [x, g.input(dtype, (*x.shape[:-2], min(x.shape[-2:])))], g.like(x))
 
 
 @recipe("FILL", "float32 int32 int8 int16", 0.5, exact=True)

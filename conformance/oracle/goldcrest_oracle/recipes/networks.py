@@ -51,9 +51,7 @@ def pointwise(g: Graph, x: Tensor) -> Tensor:
         return layers.bounded(g, name, x)
     # TFLM's RELU6 is right only if it need not rescale.
     y = g.like(x) if name == "RELU6" else g.activation(x.dtype, x.shape)
-    return g.apply(
-        name, [x], y, options("LeakyRelu", alpha=0.2) if name == "LEAKY_RELU" else None
-    )
+    return g.apply(name, [x], y, options("LeakyRelu", alpha=0.2) if name == "LEAKY_RELU" else None)
 
 
 def grow(g: Graph, x: Tensor, earlier: list[Tensor]) -> Tensor:
@@ -70,9 +68,7 @@ def grow(g: Graph, x: Tensor, earlier: list[Tensor]) -> Tensor:
         "conv",
     ]
     activation = dice.pick(*CLAMPS)
-    match dice.pick(
-        *kinds, *(["pad", "pad", "concatenate"] if math.prod(x.shape) < LARGE else [])
-    ):
+    match dice.pick(*kinds, *(["pad", "pad", "concatenate"] if math.prod(x.shape) < LARGE else [])):
         case "conv":
             return layers.conv(
                 g,
@@ -97,9 +93,7 @@ def grow(g: Graph, x: Tensor, earlier: list[Tensor]) -> Tensor:
         case "concatenate":
             other = layers.pool(g, "MAX_POOL_2D", x, layers.Window((2, 2)))
             y = g.like(x, (batch, height, width, 2 * channels))
-            return g.apply(
-                "CONCATENATION", [x, other], y, options("Concatenation", axis=3)
-            )
+            return g.apply("CONCATENATION", [x, other], y, options("Concatenation", axis=3))
         case "join":
             return join(g, x, earlier)
         case _:
@@ -126,9 +120,7 @@ def network(g: Graph, name: str, dtype: str) -> Result:
         loose_ends.append(made[-1])
     if dice.chance(0.3):
         flat = layers.reshape(g, loose_ends.pop(), (shape[0], -1))
-        loose_ends.append(
-            layers.bounded(g, "SOFTMAX", layers.dense(g, flat, dice.between(2, 10)))
-        )
+        loose_ends.append(layers.bounded(g, "SOFTMAX", layers.dense(g, flat, dice.between(2, 10))))
     return loose_ends
 
 
@@ -138,9 +130,7 @@ def stacked_lstm(g: Graph, _: str, dtype: str) -> Tensor:
     x = g.input(dtype, (g.dice.batch(), g.dice.between(1, 6), g.dice.width()))
     for _layer in range(g.dice.between(1, 3)):
         x = lstm.lstm(g, x, lstm.Cell(g.dice.width()))
-    return layers.dense(
-        g, layers.last_frame(g, x) if g.dice.chance(0.7) else x, g.dice.width()
-    )
+    return layers.dense(g, layers.last_frame(g, x) if g.dice.chance(0.7) else x, g.dice.width())
 
 
 @recipe("RESOURCE_VARIABLE", "float32 int8 int16", 2)
@@ -161,9 +151,7 @@ def streaming_conv(g: Graph, _: str, dtype: str) -> Tensor:
 
     once = g.subgraph()
     initial = once.like(x, kept)
-    once.operator(
-        "ASSIGN_VARIABLE", [handle(once), once.fill(initial, once.sample(initial))], []
-    )
+    once.operator("ASSIGN_VARIABLE", [handle(once), once.fill(initial, once.sample(initial))], [])
     once.finish([])
     g.operator("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=once.index))
     variable = handle(g)
@@ -176,9 +164,7 @@ def streaming_conv(g: Graph, _: str, dtype: str) -> Tensor:
         g.like(x, kept),
     )
     g.operator("ASSIGN_VARIABLE", [variable, latest], [])
-    return layers.conv(
-        g, joined, g.dice.width(), layers.Window((history + 1, 1), padding="VALID")
-    )
+    return layers.conv(g, joined, g.dice.width(), layers.Window((history + 1, 1), padding="VALID"))
 
 
 @recipe("IF WHILE STABLEHLO_COMPOSITE", "float32")
@@ -193,9 +179,7 @@ def control_flow(g: Graph, name: str, dtype: str) -> Tensor:
         results = [layers.bounded(inner, "TANH", join(inner, source, [source]))]
         if counted:
             results.append(
-                layers.arithmetic(
-                    inner, "ADD", inner.input("int32", (1,)), inner.constant([1])
-                )
+                layers.arithmetic(inner, "ADD", inner.input("int32", (1,)), inner.constant([1]))
             )
         inner.finish(results)
         return inner.index
@@ -211,9 +195,7 @@ def control_flow(g: Graph, name: str, dtype: str) -> Tensor:
     test.finish(test.apply("LESS", bounds, test.tensor("bool", (1,))))
     start = g.input("int32", (1,), lambda shape: g.dice.rng.integers(-1, 5, shape))
     y = g.like(x)
-    table = options(
-        "While", condSubgraphIndex=test.index, bodySubgraphIndex=body(counted=True)
-    )
+    table = options("While", condSubgraphIndex=test.index, bodySubgraphIndex=body(counted=True))
     g.operator(name, [x, start], [y, g.like(start)], table)
     return y
 

@@ -37,9 +37,7 @@ def window(g: Graph, extent: tuple[int, ...], *, dilates: bool = True) -> Window
 
 
 def image(g: Graph, dtype: str, channels: int) -> Tensor:
-    return g.input(
-        dtype, (g.dice.batch(), g.dice.between(1, 10), g.dice.between(1, 10), channels)
-    )
+    return g.input(dtype, (g.dice.batch(), g.dice.between(1, 10), g.dice.between(1, 10), channels))
 
 
 def storage(g: Graph, name: str, kind: str) -> tuple[str, Storage]:
@@ -47,28 +45,18 @@ def storage(g: Graph, name: str, kind: str) -> tuple[str, Storage]:
     dice = g.dice
     if kind == "hybrid":
         g.judging.peers = LITERT
-        return "float32", Storage(
-            "int8", per_channel=name == "DEPTHWISE_CONV_2D" or dice.chance()
-        )
+        return "float32", Storage("int8", per_channel=name == "DEPTHWISE_CONV_2D" or dice.chance())
     # TFLM reads an int32 bias as int64 in the other 16x8 layers.
-    narrow_bias = (
-        kind == "int16" and name in ("CONV_2D", "FULLY_CONNECTED") and dice.chance(0.3)
-    )
+    narrow_bias = kind == "int16" and name in ("CONV_2D", "FULLY_CONNECTED") and dice.chance(0.3)
     narrow_weights = kind == "int8" and name != "TRANSPOSE_CONV" and dice.chance(0.1)
     has_bias = kind == "uint8" or narrow_bias or dice.chance(0.85)
-    return kind, Storage(
-        "int4" * narrow_weights, "int32" * narrow_bias, has_bias, dice.chance(0.7)
-    )
+    return kind, Storage("int4" * narrow_weights, "int32" * narrow_bias, has_bias, dice.chance(0.7))
 
 
 @recipe("CONV_2D", LAYER_TYPES, 20)
 def conv(g: Graph, name: str, kind: str) -> Tensor:
     dtype, kept = storage(g, name, kind)
-    groups = (
-        g.dice.between(2, 3)
-        if kind not in ("hybrid", "uint8") and g.dice.chance(0.1)
-        else 1
-    )
+    groups = g.dice.between(2, 3) if kind not in ("hybrid", "uint8") and g.dice.chance(0.1) else 1
     x = image(g, dtype, g.dice.width() * groups)
     return layers.conv(
         g,
@@ -98,9 +86,7 @@ def depthwise(g: Graph, name: str, kind: str) -> Tensor:
 @recipe("FULLY_CONNECTED", LAYER_TYPES, 12)
 def dense(g: Graph, name: str, kind: str) -> Tensor:
     dtype, kept = storage(g, name, kind)
-    x = g.input(
-        dtype, g.dice.pick(g.dice.shape(2), (g.dice.batch(), g.dice.between(1, 150)))
-    )
+    x = g.input(dtype, g.dice.pick(g.dice.shape(2), (g.dice.batch(), g.dice.between(1, 150))))
     asymmetric = kind == "hybrid" and g.dice.chance()
     return layers.dense(
         g,
@@ -124,24 +110,16 @@ def transpose_conv(g: Graph, name: str, kind: str) -> Tensor:
     )
     slide = window(g, shape[1:3], dilates=False)
     x = g.input(dtype, (shape[0], *slide.positions(shape[1:3]), g.dice.width()))
-    kernel, *bias = layers.parameters(
-        g, x, (shape[3], *slide.size, x.shape[3]), 0, kept
-    )
-    table = options(
-        "TransposeConv", **slide.fields(), **layers.fused(g.dice.pick(*CLAMPS))
-    )
-    return g.apply(
-        name, [g.constant(shape), kernel, x, *bias], g.activation(dtype, shape), table
-    )
+    kernel, *bias = layers.parameters(g, x, (shape[3], *slide.size, x.shape[3]), 0, kept)
+    table = options("TransposeConv", **slide.fields(), **layers.fused(g.dice.pick(*CLAMPS)))
+    return g.apply(name, [g.constant(shape), kernel, x, *bias], g.activation(dtype, shape), table)
 
 
 @recipe("CONV_3D", "float32", 0.5)
 def conv_3d(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(5, 5))
     slide, channels = window(g, x.shape[1:4]), g.dice.between(1, 5)
-    constants = layers.parameters(
-        g, x, (*slide.size, x.shape[4], channels), 4, layers.USUAL
-    )
+    constants = layers.parameters(g, x, (*slide.size, x.shape[4], channels), 4, layers.USUAL)
     table = options(
         "Conv3D",
         strideD=slide.stride[0],
@@ -156,9 +134,7 @@ def conv_3d(g: Graph, name: str, dtype: str) -> Tensor:
 @recipe("L2_POOL_2D", "float32", 0.5)
 def pool(g: Graph, name: str, dtype: str) -> Tensor:
     x = image(g, dtype, g.dice.width())
-    return layers.pool(
-        g, name, x, window(g, x.shape[1:3], dilates=False), g.dice.pick(*CLAMPS)
-    )
+    return layers.pool(g, name, x, window(g, x.shape[1:3], dilates=False), g.dice.pick(*CLAMPS))
 
 
 @recipe("BATCH_MATMUL", "float32 int8 int16", 4)
@@ -170,16 +146,10 @@ def matmul(g: Graph, name: str, dtype: str) -> Tensor:
     flip_left, flip_right = dice.chance(0.3), dice.chance(0.3)
     left = g.input(dtype, (*outer[0], *((depth, rows) if flip_left else (rows, depth))))
     right = g.operand(
-        g.activation(
-            dtype, (*outer[1], *((columns, depth) if flip_right else (depth, columns)))
-        )
+        g.activation(dtype, (*outer[1], *((columns, depth) if flip_right else (depth, columns))))
     )
-    y = g.activation(
-        dtype, (*np.broadcast_shapes(*outer), rows, columns), reach=8 * depth**0.5
-    )
-    return g.apply(
-        name, [left, right], y, options("BatchMatMul", adjX=flip_left, adjY=flip_right)
-    )
+    y = g.activation(dtype, (*np.broadcast_shapes(*outer), rows, columns), reach=8 * depth**0.5)
+    return g.apply(name, [left, right], y, options("BatchMatMul", adjX=flip_left, adjY=flip_right))
 
 
 @recipe("RESIZE_BILINEAR", f"float32 {QUANT}", 2)
@@ -189,9 +159,7 @@ def resize(g: Graph, name: str, dtype: str) -> Tensor:
     size = (g.dice.between(1, 14), g.dice.between(1, 14))
     grid = g.dice.pick({}, {"alignCorners": True}, {"halfPixelCenters": True})
     y = g.like(x, (x.shape[0], *size, x.shape[3]))
-    return g.apply(
-        name, [x, g.constant(size)], y, options(name.title().replace("_", ""), **grid)
-    )
+    return g.apply(name, [x, g.constant(size)], y, options(name.title().replace("_", ""), **grid))
 
 
 @recipe("TFLite_Detection_PostProcess", "float32")
@@ -199,9 +167,7 @@ def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
     """Boxes are many and small, so that every slot is filled: the peers leave the rest unset."""
     dice, rng = g.dice, g.dice.rng
     boxes, classes, slots = dice.between(30, 60), dice.between(1, 4), dice.between(1, 6)
-    anchors = np.hstack(
-        [rng.uniform(0, 1, (boxes, 2)), rng.uniform(0.1, 0.4, (boxes, 2))]
-    )
+    anchors = np.hstack([rng.uniform(0, 1, (boxes, 2)), rng.uniform(0.1, 0.4, (boxes, 2))])
     inputs = [
         g.input(dtype, (1, boxes, 4)),
         g.input(
@@ -211,10 +177,7 @@ def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
         ),
         g.constant(anchors, dtype),
     ]
-    outputs = [
-        g.tensor(dtype, shape)
-        for shape in ((1, slots, 4), (1, slots), (1, slots), (1,))
-    ]
+    outputs = [g.tensor(dtype, shape) for shape in ((1, slots, 4), (1, slots), (1, slots), (1,))]
     settings = {
         "max_detections": slots,
         "max_classes_per_detection": 1,

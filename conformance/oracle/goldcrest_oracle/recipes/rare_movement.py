@@ -33,9 +33,7 @@ def index_at_run_time(g: Graph, name: str, dtype: str) -> Tensor:
         "int32", (x.rank,), lambda _: g.dice.rng.integers(np.negative(x.shape), x.shape)
     )
     whole = (1 << x.rank) - 1 - shrunk
-    table = options(
-        "StridedSlice", beginMask=whole, endMask=whole, shrinkAxisMask=shrunk
-    )
+    table = options("StridedSlice", beginMask=whole, endMask=whole, shrinkAxisMask=shrunk)
     y = g.like(x, x.blank().sum(tuple(axes)).shape)
     g.judging.peers = LITERT  # TFLM reads the bounds before the run.
     return g.apply(
@@ -50,9 +48,7 @@ def index_at_run_time(g: Graph, name: str, dtype: str) -> Tensor:
 def ellipsis_and_new_axes(g: Graph, name: str, dtype: str) -> Tensor:
     dice, x = g.dice, g.input(dtype, g.dice.shape(1, 4))
     kinds = [dice.pick("range", "shrinkAxis") for _ in range(dice.between(0, x.rank))]
-    for extra in dice.pick(
-        ["ellipsis"], ["newAxis"], ["ellipsis", "newAxis", "newAxis"]
-    ):
+    for extra in dice.pick(["ellipsis"], ["newAxis"], ["ellipsis", "newAxis", "newAxis"]):
         kinds.insert(dice.between(0, len(kinds)), extra)
     step = dice.pick(1, 2, -1)
     picks: dict[str, Any] = {
@@ -62,9 +58,7 @@ def ellipsis_and_new_axes(g: Graph, name: str, dtype: str) -> Tensor:
         "newAxis": None,
     }
     masks = {
-        f"{kind}Mask": sum(
-            1 << entry for entry, each in enumerate(kinds) if each == kind
-        )
+        f"{kind}Mask": sum(1 << entry for entry, each in enumerate(kinds) if each == kind)
         for kind in picks
     }
     ranges = masks.pop("rangeMask")
@@ -84,16 +78,11 @@ def ellipsis_and_new_axes(g: Graph, name: str, dtype: str) -> Tensor:
 def stablehlo_slice(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(1, 8))
     starts = [g.dice.between(0, size - 1) for size in x.shape]
-    limits = [
-        g.dice.between(start + 1, size)
-        for start, size in zip(starts, x.shape, strict=True)
-    ]
+    limits = [g.dice.between(start + 1, size) for start, size in zip(starts, x.shape, strict=True)]
     steps = [g.dice.between(1, 3) for _ in starts]
     window = tuple(map(slice, starts, limits, steps))
     g.judging.mathematics = lambda real: real[window]
-    table = options(
-        "StablehloSlice", startIndices=starts, limitIndices=limits, strides=steps
-    )
+    table = options("StablehloSlice", startIndices=starts, limitIndices=limits, strides=steps)
     return g.apply(name, [x], g.like(x, x.blank()[window].shape), table)
 
 
@@ -114,9 +103,7 @@ def stablehlo_concatenate(g: Graph, name: str, dtype: str) -> Tensor:
     a = g.input(dtype, g.dice.shape(1, 8))
     axis = g.dice.between(0, a.rank - 1)
     b = g.feed(g.like(a, resized(a.shape, axis, g.dice.between(1, 3))))
-    g.judging.mathematics = lambda first, second: np.concatenate(
-        [first, second, first], axis
-    )
+    g.judging.mathematics = lambda first, second: np.concatenate([first, second, first], axis)
     y = g.like(a, resized(a.shape, axis, 2 * a.shape[axis] + b.shape[axis]))
     return g.apply(name, [a, b, a], y, options("StablehloConcatenate", dimension=axis))
 
@@ -141,22 +128,16 @@ def pad_with_an_input(g: Graph, name: str, dtype: str) -> Tensor:
 def mirror_whole_axes(g: Graph, name: str, dtype: str) -> Tensor:
     x, symmetric = g.input(dtype, g.dice.shape()), g.dice.chance()
     edges = margins(g, [(size - (not symmetric)) * g.dice.chance() for size in x.shape])
-    beyond_peers(
-        g, x, lambda real: np.pad(real, edges, "symmetric" if symmetric else "reflect")
-    )
+    beyond_peers(g, x, lambda real: np.pad(real, edges, "symmetric" if symmetric else "reflect"))
     y = g.like(x, np.pad(x.blank(), edges).shape)
-    return g.apply(
-        name, [x, g.constant(edges)], y, options("MirrorPad", mode=int(symmetric))
-    )
+    return g.apply(name, [x, g.constant(edges)], y, options("MirrorPad", mode=int(symmetric)))
 
 
 @recipe("DYNAMIC_UPDATE_SLICE", "int64 bool", SHARE, exact=True)
 def update_past_the_edge(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(1, 5))
     update = g.feed(g.like(x, [g.dice.between(1, size) for size in x.shape]))
-    starts = g.input(
-        "int32", (x.rank,), lambda shape: g.dice.rng.integers(-3, 9, shape)
-    )
+    starts = g.input("int32", (x.rank,), lambda shape: g.dice.rng.integers(-3, 9, shape))
     return g.apply(name, [x, update, starts], g.like(x))
 
 
@@ -173,9 +154,7 @@ def bitcast(g: Graph, name: str, dtype: str) -> Tensor:
 def scatter_onto_one_another(g: Graph, name: str, dtype: str) -> Tensor:
     whole, picks = (2, *few(g, 0)), g.dice.between(2, 6)
     x = g.input(dtype, (picks, *whole[1:]))
-    return g.apply(
-        name, [indices(g, (picks, 1), 2), x, g.constant(whole)], g.like(x, whole)
-    )
+    return g.apply(name, [indices(g, (picks, 1), 2), x, g.constant(whole)], g.like(x, whole))
 
 
 @recipe("EMBEDDING_LOOKUP", "int4 hybrid", SHARE)
@@ -189,6 +168,4 @@ def hybrid_embedding(g: Graph, name: str, dtype: str) -> Tensor:
     if dtype == "int4" and columns % 2:
         # LiteRT starts every row at a whole byte.
         g.judging.mathematics = lambda picked: table.decode(stored)[picked]
-    return g.apply(
-        name, [ids, g.fill(table, stored)], g.tensor("float32", (*ids.shape, columns))
-    )
+    return g.apply(name, [ids, g.fill(table, stored)], g.tensor("float32", (*ids.shape, columns)))

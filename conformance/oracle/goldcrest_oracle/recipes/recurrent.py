@@ -98,9 +98,7 @@ def narrow_lstm(g: Graph, _: str, dtype: str) -> Tensor:
     inputs = [x, *slots, *lstm.state(g, x, cell, x.shape[0], output), *gains]
     parts = (("int16", 12), ("int8", 4), ("int8", 1)) * 4
     record = g.operator("LSTM", inputs, [y], options("LSTM", **cell.fields()))
-    record.intermediates = [
-        g.activation(part, (0,), reach).index for part, reach in parts
-    ]
+    record.intermediates = [g.activation(part, (0,), reach).index for part, reach in parts]
     return y
 
 
@@ -110,30 +108,21 @@ def basic_lstm(g: Graph, _: str, dtype: str) -> list[Tensor]:
     batch, depth, units = g.dice.batch(), g.dice.width(), g.dice.width()
     quantized = dtype == "uint8"
     unit, wide = layers.SIGNED_RANGE.get(dtype), "int16" if quantized else dtype
-    x, previous = (
-        g.feed(g.tensor(dtype, (batch, width), unit)) for width in (depth, units)
-    )
-    memory = g.feed(
-        g.tensor(wide, (batch, units), Quant.of(2**-11) if quantized else None)
-    )
+    x, previous = (g.feed(g.tensor(dtype, (batch, width), unit)) for width in (depth, units))
+    memory = g.feed(g.tensor(wide, (batch, units), Quant.of(2**-11) if quantized else None))
     constants = layers.parameters(g, x, (4 * units, depth + units), 0, layers.USUAL)
     outputs = [g.like(previous), g.like(memory)]
     scratch = [
         g.like(x, (batch, depth + units)),
         g.tensor(wide, (batch, 4 * units), Quant.of(2**-12) if quantized else None),
     ]
-    table = options(
-        "LSTM", kernelType=tflite.LSTMKernelType.BASIC, **layers.fused("TANH")
-    )
+    table = options("LSTM", kernelType=tflite.LSTMKernelType.BASIC, **layers.fused("TANH"))
     g.operator("LSTM", [x, previous, *constants, memory], outputs + scratch, table)
     return outputs
 
 
 def both_directions(g: Graph, x: Tensor, width: int, merged: bool) -> list[Tensor]:
-    return [
-        g.like(x, (*x.shape[:2], size))
-        for size in ([2 * width] if merged else [width, width])
-    ]
+    return [g.like(x, (*x.shape[:2], size)) for size in ([2 * width] if merged else [width, width])]
 
 
 @recipe("BIDIRECTIONAL_SEQUENCE_LSTM", "float32 hybrid", 3)
@@ -142,19 +131,13 @@ def bidirectional_lstm(g: Graph, name: str, kind: str) -> list[Tensor]:
     x = sequence(g, element_type(g, kind), time_major)
     cell = replace(random_cell(g, kind), layer_norm=False)
     constants = [slot for _ in range(2) for slot in lstm.constants(g, x, cell)[0]]
-    states = [
-        slot for _ in range(2) for slot in lstm.state(g, x, cell, x.shape[time_major])
-    ]
+    states = [slot for _ in range(2) for slot in lstm.state(g, x, cell, x.shape[time_major])]
     auxiliary: lstm.Slots = [None] * 9
     if not cell.cifg and g.dice.chance(0.3):
         extra = g.input(x.dtype, x.shape)
         auxiliary = [
             extra,
-            *(
-                slot
-                for _ in range(2)
-                for slot in lstm.gate_weights(g, x, cell, x.shape[2])
-            ),
+            *(slot for _ in range(2) for slot in lstm.gate_weights(g, x, cell, x.shape[2])),
         ]
     outputs = both_directions(g, x, cell.outputs, merged)
     table = options(
@@ -178,9 +161,7 @@ def rnn(g: Graph, name: str, kind: str) -> list[Tensor]:
 
     def direction() -> lstm.Slots:
         kernels = [
-            layers.weights(
-                g, "int8" if kind == "hybrid" else dtype, (units, depth), depth
-            )
+            layers.weights(g, "int8" if kind == "hybrid" else dtype, (units, depth), depth)
             for depth in (x.shape[-1], units)
         ]
         return [

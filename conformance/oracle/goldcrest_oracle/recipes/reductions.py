@@ -17,18 +17,12 @@ from .table import QUANT, recipe
 @recipe("REDUCE_MAX REDUCE_MIN", "float32 int32 int8 int16", exact=True)
 @recipe("REDUCE_ALL REDUCE_ANY", "bool", exact=True)
 def reduce(g: Graph, name: str, dtype: str) -> Tensor:
-    x = g.input(
-        dtype, g.dice.shape(), uniform(g, 0.9, 1.1) if name == "REDUCE_PROD" else None
-    )
+    x = g.input(dtype, g.dice.shape(), uniform(g, 0.9, 1.1) if name == "REDUCE_PROD" else None)
     axes = [1, 2] if x.rank == 4 and g.dice.chance() else g.dice.axes(x.rank)
     keep = g.dice.chance()
     shape = x.blank().sum(tuple(axes), keepdims=keep).shape
     rescales = name in ("MEAN", "SUM") and g.dice.chance(0.7)
-    y = (
-        g.activation(dtype, shape, 12 if name == "SUM" else 2)
-        if rescales
-        else g.like(x, shape)
-    )
+    y = g.activation(dtype, shape, 12 if name == "SUM" else 2) if rescales else g.like(x, shape)
     written = [axis - x.rank * g.dice.chance(0.2) for axis in axes]
     return g.apply(name, [x, g.constant(written)], y, options("Reducer", keepDims=keep))
 
@@ -41,9 +35,7 @@ def arg_extreme(g: Graph, name: str, dtype: str) -> Tensor:
         name.title().replace("_", ""),
         outputType=getattr(tflite.TensorType, index.upper()),
     )
-    return g.apply(
-        name, [x, g.constant(axis)], g.tensor(index, x.blank().sum(axis).shape), table
-    )
+    return g.apply(name, [x, g.constant(axis)], g.tensor(index, x.blank().sum(axis).shape), table)
 
 
 @recipe("CUMSUM", "float32 int32 int8")
@@ -52,19 +44,13 @@ def cumsum(g: Graph, name: str, dtype: str) -> Tensor:
     axis, exclusive, reverse = g.dice.axis(x.rank), g.dice.chance(), g.dice.chance()
 
     def running_sum(real: Array) -> Array:
-        sums = (
-            np.flip(np.flip(real, axis).cumsum(axis), axis)
-            if reverse
-            else real.cumsum(axis)
-        )
+        sums = np.flip(np.flip(real, axis).cumsum(axis), axis) if reverse else real.cumsum(axis)
         return sums - real if exclusive else sums
 
     if x.quant:
         g.judging.mathematics = running_sum  # TFLM mishandles zero points.
     table = options("Cumsum", exclusive=exclusive, reverse=reverse)
-    return g.apply(
-        name, [x, g.constant(axis)], g.activation(dtype, x.shape, reach=8), table
-    )
+    return g.apply(name, [x, g.constant(axis)], g.activation(dtype, x.shape, reach=8), table)
 
 
 @recipe("TOPK_V2", "float32 int32 int8", exact=True)
@@ -89,18 +75,13 @@ def local_response(g: Graph, name: str, dtype: str) -> Tensor:
     radius, (bias, alpha, beta) = g.dice.between(0, 4), g.dice.rng.uniform(0.2, 1.2, 3)
     channels = np.arange(x.shape[3])
     near = np.abs(channels[:, None] - channels) <= radius
-    g.judging.mathematics = lambda real: (
-        real / (bias + alpha * (real**2 @ near)) ** beta
-    )
-    table = options(
-        "LocalResponseNormalization", radius=radius, bias=bias, alpha=alpha, beta=beta
-    )
+    g.judging.mathematics = lambda real: real / (bias + alpha * (real**2 @ near)) ** beta
+    table = options("LocalResponseNormalization", radius=radius, bias=bias, alpha=alpha, beta=beta)
     return g.apply(name, [x], g.like(x), table)
 
 
 @recipe(
-    "SEGMENT_SUM "
-    + " ".join(f"UNSORTED_SEGMENT_{how}" for how in ("SUM", "PROD", "MAX", "MIN")),
+    "SEGMENT_SUM " + " ".join(f"UNSORTED_SEGMENT_{how}" for how in ("SUM", "PROD", "MAX", "MIN")),
     "float32",
     0.5,
 )
@@ -110,8 +91,6 @@ def segments(g: Graph, name: str, dtype: str) -> Tensor:
     # No segment is empty: its extreme would be the largest float, and so would the tolerance.
     ids = np.arange(x.shape[0]) % count
     rest = (
-        [np.sort(ids)]
-        if name == "SEGMENT_SUM"
-        else [g.dice.rng.permutation(ids), np.array(count)]
+        [np.sort(ids)] if name == "SEGMENT_SUM" else [g.dice.rng.permutation(ids), np.array(count)]
     )
     return g.apply(name, [x, *map(g.constant, rest)], g.like(x, (count, *x.shape[1:])))

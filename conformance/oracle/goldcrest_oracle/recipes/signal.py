@@ -13,9 +13,7 @@ from .table import Result, recipe
 SHARE = 0.3
 
 
-def samples(
-    g: Graph, dtype: str, shape: Sequence[int], bits: int | None = None
-) -> Tensor:
+def samples(g: Graph, dtype: str, shape: Sequence[int], bits: int | None = None) -> Tensor:
     """An input of plain numbers, with magnitudes of up to `bits` bits."""
     tensor = g.tensor(dtype, shape)
     if dtype == "float32":
@@ -24,9 +22,7 @@ def samples(
     most = high.bit_length() if bits is None else bits
     reach = min(2 ** g.dice.pick(most, g.dice.between(1, most)) - 1, high)
     rng = g.dice.rng
-    return g.feed(
-        tensor, lambda s: rng.integers(max(low, -reach), reach, s, dtype, endpoint=True)
-    )
+    return g.feed(tensor, lambda s: rng.integers(max(low, -reach), reach, s, dtype, endpoint=True))
 
 
 def custom(
@@ -86,9 +82,7 @@ def stacker(g: Graph, name: str, dtype: str) -> Result:
 @recipe("SignalDelay", "int16", SHARE, exact=True)
 def delay(g: Graph, name: str, dtype: str) -> Result:
     x = samples(g, dtype, (*streams(g), g.dice.width()))
-    return custom(
-        g, name, [x], g.like(x), delay_length=g.dice.between(0, 2 * x.shape[-1])
-    )
+    return custom(g, name, [x], g.like(x), delay_length=g.dice.between(0, 2 * x.shape[-1]))
 
 
 @recipe("SignalOverlapAdd", "int16 float32", SHARE, exact=True)
@@ -121,9 +115,7 @@ def fft(g: Graph, name: str, dtype: str) -> Result:
         given, made = g.dice.pick(length, g.dice.between(1, length)), length + 2
     # At full scale, TFLM's 32-bit sums overflow, which C leaves undefined.
     x = samples(g, dtype, (*rows, given), 30 if dtype == "int32" else None)
-    return custom(
-        g, name, [x], g.like(x, (*rows, made)), T=type_code(dtype), fft_length=length
-    )
+    return custom(g, name, [x], g.like(x, (*rows, made)), T=type_code(dtype), fft_length=length)
 
 
 @recipe("SignalEnergy", "int16", SHARE, exact=True)
@@ -131,9 +123,7 @@ def energy(g: Graph, name: str, dtype: str) -> Result:
     # TFLM leaves the bins outside the band unwritten.
     bins = g.dice.width()
     x = samples(g, dtype, (2 * bins,))
-    return custom(
-        g, name, [x], g.tensor("uint32", (bins,)), start_index=0, end_index=bins
-    )
+    return custom(g, name, [x], g.tensor("uint32", (bins,)), start_index=0, end_index=bins)
 
 
 @recipe("SignalFilterBank", "uint32", SHARE, exact=True)
@@ -146,17 +136,13 @@ def filter_bank(g: Graph, name: str, dtype: str) -> Result:
         samples(g, dtype, (total + 3,)),
         *(g.constant(t, "int16") for t in tables),
     ]
-    return custom(
-        g, name, inputs, g.tensor("uint64", (channels,)), num_channels=channels
-    )
+    return custom(g, name, inputs, g.tensor("uint64", (channels,)), num_channels=channels)
 
 
 @recipe("SignalFilterBankSquareRoot", "uint64", SHARE, exact=True)
 def square_root(g: Graph, name: str, dtype: str) -> Result:
     x = samples(g, dtype, (g.dice.width(),), 62)
-    return custom(
-        g, name, [x, g.constant(g.dice.between(0, 14))], g.tensor("uint32", x.shape)
-    )
+    return custom(g, name, [x, g.constant(g.dice.between(0, 14))], g.tensor("uint32", x.shape))
 
 
 @recipe("SignalFilterBankSpectralSubtraction", "uint32", SHARE, exact=True)
@@ -173,9 +159,7 @@ def spectral_subtraction(g: Graph, name: str, dtype: str) -> Result:
         "smoothing_bits": g.dice.between(0, 10),
         "clamping": g.dice.chance(),
     }
-    return custom(
-        g, name, [x], g.like(x), g.like(x), num_channels=x.shape[0], **settings
-    )
+    return custom(g, name, [x], g.like(x), g.like(x), num_channels=x.shape[0], **settings)
 
 
 @recipe("SignalPCAN", "uint32", SHARE, exact=True)

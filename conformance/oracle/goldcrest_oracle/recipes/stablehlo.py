@@ -46,10 +46,7 @@ def binary(g: Graph, name: str, dtype: str) -> Tensor:
 @recipe("STABLEHLO_COMPARE", f"{TYPES} bool", 0.3, exact=True)
 def compare(g: Graph, name: str, dtype: str) -> Tensor:
     shape, direction = g.dice.shape(), g.dice.between(0, len(DIRECTIONS) - 1)
-    pair = [
-        g.input(dtype, shape, lambda size: g.dice.rng.integers(-2, 3, size))
-        for _ in range(2)
-    ]
+    pair = [g.input(dtype, shape, lambda size: g.dice.rng.integers(-2, 3, size)) for _ in range(2)]
     g.judging.mathematics = DIRECTIONS[direction]
     table = options("StablehloCompare", comparisonDirection=direction)
     return g.apply(name, pair, g.tensor("bool", shape), table)
@@ -60,9 +57,7 @@ def clamp(g: Graph, name: str, dtype: str) -> Tensor:
     shape = g.dice.shape()
     shapes = g.dice.pick(shape, ()), shape, g.dice.pick(shape, ())
     g.judging.mathematics = lambda low, x, high: np.minimum(np.maximum(x, low), high)
-    return g.apply(
-        name, [g.input(dtype, each) for each in shapes], g.tensor(dtype, shape)
-    )
+    return g.apply(name, [g.input(dtype, each) for each in shapes], g.tensor(dtype, shape))
 
 
 @recipe("STABLEHLO_SELECT", f"{TYPES} bool", 0.3, exact=True)
