@@ -13,6 +13,8 @@
 //! | `batch` | a matrix times a few prepared vectors, into raw sums |
 //! | `pool` | one pixel of a pool |
 //! | `add` | the sum of two tensors |
+//! | `lstm` | an integer LSTM's gate arithmetic, on runs of cells |
+//! | `float` | a float matrix times a vector |
 //!
 //! [`portable`] defines and documents each. A back end replaces the families that it can do better
 //! by naming them below, and states in its [`layout::Layout`] what prepare must know of them. The
@@ -25,10 +27,10 @@ mod portable;
 cfg_select! {
     backend = "dsp" => {
         mod dsp;
-        pub(crate) use dsp::{batch, bytes, conv, depthwise, matvec, scalar};
-        pub(crate) use portable::{add, pool};
+        pub(crate) use dsp::{batch, bytes, conv, depthwise, lstm, matvec, scalar};
+        pub(crate) use portable::{add, float, pool};
     }
     _ => {
-        pub(crate) use portable::{add, batch, bytes, conv, depthwise, matvec, pool, scalar};
+        pub(crate) use portable::{add, batch, bytes, conv, depthwise, float, lstm, matvec, pool, scalar};
     }
 }

@@ -11,5 +11,12 @@ mod real;
 mod room;
 mod sequence;
 
-pub use real::{Activation, Weight};
+pub use products::Loops;
+pub use real::{Activation, Mode, Weight};
 pub use sequence::Sequence;
+
+/// Starts `sums` from `bias`, or from zero if that is empty.
+#[inline]
+fn start_from<T: bytemuck::Pod>(bias: &[T], sums: &mut [T]) {
+    if bias.is_empty() { bytemuck::fill_zeroes(sums) } else { sums.copy_from_slice(bias) }
+}

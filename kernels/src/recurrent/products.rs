@@ -1,40 +1,133 @@
-//! Products of int8 matrices with one integer vector, which is prepared once for all of them.
+//! Products of int8 matrices with an integer vector, which is prepared once for all of them.
 
 use super::room::Room;
+use crate::int8::matvec::{Vector, WideVector};
 use crate::isa::Isa;
+use bytemuck::{Pod, Zeroable};
 
-/// The memory of a vector and of one matrix's sums.
+/// The most int16 values whose products with int8 weights always add up within an `i32`.
+const WIDE_DEPTH: usize = 511;
+
+/// Which inner loops a cell runs: those of the back end, or their plain twins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Loops(u32);
+
+impl Loops {
+    /// The plain ones, which run on any core.
+    pub const PLAIN: Self = Self(0);
+    /// The back end's.
+    pub const FAST: Self = Self(1);
+
+    /// Those of a plan for `isa`, with the scratch that it gives them.
+    #[inline]
+    pub fn of(isa: Isa) -> Self {
+        if isa == Isa::Portable { Self::PLAIN } else { Self::FAST }
+    }
+}
+
+/// The memory of a prepared vector and of one matrix's sums.
 pub struct Products<'a> {
-    vector: &'a mut [i16],
-    depth: usize,
+    loops: Loops,
+    pub(super) words: &'a mut [u32],
+    pub(super) sums: &'a mut [i32],
+}
+
+/// An int8 vector that is ready to multiply.
+pub(crate) struct Narrow<'a> {
+    values: &'a [i8],
+    zero_point: i8,
+    prepared: Option<Vector<'a>>,
+    sums: &'a mut [i32],
+}
+
+/// An int16 vector that is ready to multiply.
+pub(crate) struct Wide<'a> {
+    values: &'a [i16],
+    prepared: Option<WideVector<'a>>,
     sums: &'a mut [i32],
 }
 
 impl<'a> Products<'a> {
-    /// The scratch for matrices with no side longer than `longest`.
-    pub(crate) fn bytes(_isa: Isa, longest: usize) -> usize {
-        Room::bytes::<i16>(longest) + Room::bytes::<i32>(longest)
+    /// The scratch for matrices of up to `rows` and `depth`.
+    pub(crate) fn bytes(isa: Isa, rows: usize, depth: usize) -> usize {
+        let words = Vector::words(isa, depth).max(WideVector::words(isa, depth));
+        Room::bytes::<i32>(rows).saturating_add(Room::bytes::<u32>(words))
     }
 
-    pub(crate) fn new(longest: usize, room: &mut Room<'a>) -> Self {
-        Self { vector: room.take(longest), depth: 1, sums: room.take(longest) }
+    /// Takes the rest of the scratch.
+    #[inline]
+    pub(crate) fn new(loops: Loops, rows: usize, mut room: Room<'a>) -> Self {
+        Self { loops, sums: room.take(rows), words: room.rest() }
     }
 
-    /// Takes `vector`, less `zero_point`, as the vector to multiply.
-    pub(crate) fn load<T: crate::unary::Integer>(&mut self, vector: &[T], zero_point: i32) {
-        self.depth = vector.len();
-        for (wide, &x) in self.vector.iter_mut().zip(vector) {
-            *wide = x.into().wrapping_sub(zero_point) as i16;
-        }
+    /// Prepares `values - zero_point`.
+    #[inline]
+    pub(crate) fn narrow<'v>(&'v mut self, values: &'v [i8], zero_point: i32) -> Narrow<'v> {
+        let zero_point = zero_point as i8;
+        let fast = self.loops != Loops::PLAIN;
+        let prepared = if fast { Vector::new(values, zero_point, self.words) } else { None };
+        Narrow { values, zero_point, prepared, sums: self.sums }
     }
 
-    /// The product with each row of `weights`.
-    pub(crate) fn sums(&mut self, weights: &[i8]) -> &mut [i32] {
-        let sums = &mut self.sums[..weights.len() / self.depth];
-        for (sum, row) in sums.iter_mut().zip(weights.chunks_exact(self.depth)) {
-            let terms = row.iter().zip(&*self.vector).map(|(&w, &x)| i32::from(w) * i32::from(x));
-            *sum = terms.fold(0, i32::wrapping_add);
+    /// Prepares `values`.
+    #[inline]
+    pub(crate) fn wide<'v>(&'v mut self, values: &'v [i16]) -> Wide<'v> {
+        let fast = self.loops != Loops::PLAIN && values.len() <= WIDE_DEPTH;
+        let prepared = if fast { WideVector::new(values, self.words) } else { None };
+        Wide { values, prepared, sums: self.sums }
+    }
+}
+
+impl Narrow<'_> {
+    /// The product with each row of `weights`, wrapping, plus its bias unless that is empty.
+    #[inline]
+    pub(crate) fn sums(&mut self, weights: &[i8], bias: &[i32]) -> &[i32] {
+        let depth = self.values.len();
+        let sums = &mut self.sums[..weights.len() / depth];
+        super::start_from(bias, sums);
+        if self.prepared.and_then(|vector| vector.accumulate(weights, depth, sums)).is_none() {
+            plain_sums(self.values, self.zero_point, weights, sums);
         }
         sums
     }
+}
+
+#[inline(never)]
+fn plain_sums(values: &[i8], zero_point: i8, weights: &[i8], sums: &mut [i32]) {
+    let term = |(&w, &x): (&i8, &i8)| i32::from(w) * (i32::from(x) - i32::from(zero_point));
+    for (sum, row) in sums.iter_mut().zip(weights.chunks_exact(values.len())) {
+        *sum = row.iter().zip(values).map(term).fold(*sum, i32::wrapping_add);
+    }
+}
+
+impl Wide<'_> {
+    /// Whether the back end makes the products, and so each fits an `i32`.
+    #[inline]
+    pub(crate) fn is_prepared(&self) -> bool {
+        self.prepared.is_some()
+    }
+
+    /// `f` of the index of each row of `weights` and the product with it.
+    #[inline(always)]
+    pub(crate) fn map(&mut self, weights: &[i8], mut f: impl FnMut(usize, i64) -> i32) -> &[i32] {
+        let depth = self.values.len();
+        let sums = &mut self.sums[..weights.len() / depth];
+        if let Some(vector) = self.prepared {
+            sums.fill(0);
+            vector.accumulate(weights, depth, sums);
+            sums.iter_mut().enumerate().for_each(|(index, sum)| *sum = f(index, (*sum).into()));
+        } else {
+            for (index, (sum, row)) in sums.iter_mut().zip(weights.chunks_exact(depth)).enumerate()
+            {
+                *sum = f(index, plain_wide_sum(self.values, row));
+            }
+        }
+        sums
+    }
+}
+
+#[inline(never)]
+fn plain_wide_sum(values: &[i16], row: &[i8]) -> i64 {
+    row.iter().zip(values).map(|(&w, &x)| i64::from(w) * i64::from(x)).sum()
 }

@@ -1,7 +1,7 @@
 //! What the cells with float activations share, whether their weights are float or int8.
 
 use super::hybrid::{RowScale, quantize_row};
-use super::products::Products;
+use super::products::{Loops, Products};
 use super::room::Room;
 use crate::fixed::FloatClamp;
 use crate::isa::Isa;
@@ -35,6 +35,16 @@ impl Activation {
     }
 }
 
+/// How a cell with float activations multiplies.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Mode {
+    /// Its inner loops.
+    pub loops: Loops,
+    /// Non-zero if it is hybrid and quantises its vectors with a zero point.
+    pub asymmetric: u32,
+}
+
 /// The element of a matrix that multiplies float vectors: `f32`, or `i8` in a hybrid operator.
 pub trait Weight: Pod {
     /// What it needs to multiply.
@@ -43,8 +53,8 @@ pub trait Weight: Pod {
     /// The scratch for matrices with no side longer than `longest`.
     fn work_bytes(isa: Isa, longest: usize) -> usize;
 
-    /// Takes that scratch. `asymmetric` is how a hybrid operator quantises its vectors.
-    fn work<'a>(longest: usize, asymmetric: bool, room: &mut Room<'a>) -> Self::Work<'a>;
+    /// Takes that scratch.
+    fn work(longest: usize, mode: Mode, room: Room<'_>) -> Self::Work<'_>;
 
     /// Adds the product of `vector` and each matrix, which has a scale, to the next `rows` sums.
     /// An empty matrix leaves its sums alone.
@@ -62,16 +72,18 @@ pub trait Weight: Pod {
 }
 
 impl Weight for f32 {
-    type Work<'a> = ();
+    type Work<'a> = Loops;
 
     fn work_bytes(_: Isa, _: usize) -> usize {
         0
     }
 
-    fn work<'a>(_: usize, _: bool, _: &mut Room<'a>) {}
+    fn work(_: usize, mode: Mode, _: Room<'_>) -> Loops {
+        mode.loops
+    }
 
     fn accumulate(
-        (): &mut (),
+        loops: &mut Loops,
         vector: &[f32],
         matrices: &[&[f32]],
         _: &[f32],
@@ -79,6 +91,10 @@ impl Weight for f32 {
         sums: &mut [f32],
     ) {
         for (matrix, sums) in matrices.iter().zip(sums.chunks_exact_mut(rows)) {
+            if *loops != Loops::PLAIN {
+                crate::arch::float::accumulate(matrix, vector, sums);
+                continue;
+            }
             for (sum, row) in sums.iter_mut().zip(matrix.chunks_exact(vector.len())) {
                 *sum += row.iter().zip(vector).fold(0.0, |sum, (w, x)| sum + w * x);
             }
@@ -102,11 +118,16 @@ impl Weight for i8 {
     type Work<'a> = Hybrid<'a>;
 
     fn work_bytes(isa: Isa, longest: usize) -> usize {
-        Room::bytes::<i8>(longest).saturating_add(Products::bytes(isa, longest))
+        Room::bytes::<i8>(longest).saturating_add(Products::bytes(isa, longest, longest))
     }
 
-    fn work<'a>(longest: usize, asymmetric: bool, room: &mut Room<'a>) -> Hybrid<'a> {
-        Hybrid { bytes: room.take(longest), products: Products::new(longest, room), asymmetric }
+    fn work(longest: usize, mode: Mode, mut room: Room<'_>) -> Hybrid<'_> {
+        let bytes = room.take(longest);
+        Hybrid {
+            bytes,
+            products: Products::new(mode.loops, longest, room),
+            asymmetric: mode.asymmetric != 0,
+        }
     }
 
     fn accumulate(
@@ -119,10 +140,10 @@ impl Weight for i8 {
     ) {
         let bytes = &mut work.bytes[..vector.len()];
         let RowScale { scale: step, zero_point } = quantize_row(vector, work.asymmetric, bytes);
-        work.products.load(bytes, zero_point);
+        let mut vector = work.products.narrow(bytes, zero_point);
         for ((matrix, scale), sums) in matrices.iter().zip(scales).zip(sums.chunks_exact_mut(rows))
         {
-            for (sum, &mut product) in sums.iter_mut().zip(work.products.sums(matrix)) {
+            for (sum, &product) in sums.iter_mut().zip(vector.sums(matrix, &[])) {
                 *sum += product as f32 * (step * scale);
             }
         }
@@ -132,9 +153,4 @@ impl Weight for i8 {
     fn real(self, scale: f32) -> f32 {
         f32::from(self) * scale
     }
-}
-
-/// Starts `sums` from `bias`, or from zero if that is empty.
-pub(crate) fn start_from(bias: &[f32], sums: &mut [f32]) {
-    if bias.is_empty() { sums.fill(0.0) } else { sums.copy_from_slice(bias) }
 }

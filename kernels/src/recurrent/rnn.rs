@@ -2,7 +2,7 @@
 
 use super::room::Room;
 use super::sequence::{row, row_mut};
-use super::{Activation, Sequence, Weight};
+use super::{Activation, Mode, Sequence, Weight};
 use crate::isa::Isa;
 use bytemuck::{Pod, Zeroable};
 
@@ -16,8 +16,8 @@ pub struct Params {
     pub auxiliary_size: u32,
     /// Its activation function.
     pub activation: Activation,
-    /// Non-zero if a hybrid cell quantises its vectors with a zero point.
-    pub asymmetric: u32,
+    /// How it multiplies.
+    pub mode: Mode,
     /// The scales of int8 weights, in the order of [`Tensors::weights`].
     pub scales: [f32; 3],
 }
@@ -60,7 +60,7 @@ pub fn step<W: Weight>(
     scratch: &mut [u8],
 ) {
     let [inputs, auxiliaries, units] = params.sizes();
-    let mut work = W::work(params.longest(), params.asymmetric != 0, &mut Room(scratch));
+    let mut work = W::work(params.longest(), params.mode, Room(scratch));
     let at = params.sequence.position(done);
     let (hidden, sums) = (row_mut(hidden, at.batch, units), &mut output[at.output]);
     let vectors = [

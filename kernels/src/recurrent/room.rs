@@ -11,6 +11,13 @@ impl<'a> Room<'a> {
         len.saturating_mul(size_of::<T>()).saturating_add(3) & !3
     }
 
+    /// All that is left.
+    #[inline]
+    pub(crate) fn rest(self) -> &'a mut [u32] {
+        let whole = self.0.len() & !3;
+        bytemuck::try_cast_slice_mut(&mut self.0[..whole]).unwrap_or_default()
+    }
+
     /// The next `len` elements.
     #[inline]
     pub(crate) fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {

@@ -3,7 +3,7 @@
 
 use super::products::Products;
 use super::room::Room;
-use super::{Activation, Weight};
+use super::{Activation, Loops, Mode, Weight};
 use crate::fixed::{Clamp, Multiplier};
 use crate::isa::Isa;
 use crate::unary::Integer;
@@ -85,8 +85,8 @@ pub struct Float {
     pub layout: Layout,
     /// Its activation function.
     pub activation: Activation,
-    /// Non-zero if a hybrid layer quantises its input with a zero point.
-    pub asymmetric: u32,
+    /// How it multiplies.
+    pub mode: Mode,
     /// The scale of int8 feature weights.
     pub feature_scale: f32,
     /// The scale of int8 time weights.
@@ -110,7 +110,7 @@ impl Float {
     ) {
         let (layout, mut room) = (&self.layout, Room(scratch));
         let responses = room.take::<f32>(layout.filters());
-        let mut work = W::work(layout.longest(), self.asymmetric != 0, &mut room);
+        let mut work = W::work(layout.longest(), self.mode, room);
         for ((input, state), output) in layout.batches(tensors.input, state, output) {
             responses.fill(0.0);
             W::accumulate(
@@ -122,7 +122,7 @@ impl Float {
                 responses,
             );
             layout.remember(responses.iter().copied(), state);
-            super::real::start_from(tensors.bias, output);
+            super::start_from(tensors.bias, output);
             for (output, history) in output.iter_mut().zip(layout.histories(tensors.time, state)) {
                 *output += history.map(|(w, s)| w.real(self.time_scale) * s).sum::<f32>();
             }
@@ -137,6 +137,8 @@ impl Float {
 pub struct Quantized {
     /// Its sizes.
     pub layout: Layout,
+    /// Its inner loops.
+    pub loops: Loops,
     /// The input's zero point.
     pub input_zero_point: i32,
     /// From a filter's sum to the state.
@@ -154,7 +156,7 @@ pub struct Quantized {
 impl Quantized {
     /// The scratch that [`run`](Self::run) needs.
     pub fn scratch_bytes(&self, isa: Isa) -> usize {
-        Products::bytes(isa, self.layout.longest())
+        Products::bytes(isa, self.layout.filters(), self.layout.inputs as usize)
     }
 
     /// Does one time step of every batch. The state and the time weights are int8 or int16.
@@ -166,13 +168,13 @@ impl Quantized {
         scratch: &mut [u8],
     ) {
         let layout = &self.layout;
-        let mut products = Products::new(layout.longest(), &mut Room(scratch));
+        let mut products = Products::new(self.loops, layout.filters(), Room(scratch));
         for ((input, state), output) in layout.batches(tensors.input, state, output) {
-            products.load(input, self.input_zero_point);
+            let mut vector = products.narrow(input, self.input_zero_point);
             // As in TFLM, a response saturates before it gets its zero point, and then wraps.
             let response =
                 |&sum| wrap(S::saturate(self.to_state.apply(sum)).into() + self.state_zero_point);
-            layout.remember(products.sums(tensors.feature).iter().map(response), state);
+            layout.remember(vector.sums(tensors.feature, &[]).iter().map(response), state);
             let mut bias = tensors.bias.iter();
             for (output, history) in output.iter_mut().zip(layout.histories(tensors.time, state)) {
                 let terms =

@@ -8,6 +8,7 @@ mod int8;
 mod memory;
 mod mismatch;
 mod random;
+mod recurrent;
 
 pub use memory::Memory;
 pub use mismatch::{Mismatch, compare};
@@ -35,4 +36,8 @@ pub const SUITES: &[Suite] = &[
     Suite { name: "int8 depthwise", run: int8::layers::depthwise },
     Suite { name: "int8 fully connected", run: int8::layers::fully_connected },
     Suite { name: "int8 pools", run: int8::layers::pools },
+    Suite { name: "int8 lstm", run: recurrent::lstm_i8 },
+    Suite { name: "16x8 lstm", run: recurrent::lstm_i16 },
+    Suite { name: "int8 lstm variants", run: recurrent::lstm_variants },
+    Suite { name: "float rnn", run: recurrent::rnn_f32 },
 ];

@@ -98,5 +98,6 @@ pub mod bytes;
 pub mod conv;
 pub mod depthwise;
 mod groups;
+pub mod lstm;
 pub mod matvec;
 pub mod scalar;

@@ -5,6 +5,8 @@ pub mod batch;
 pub mod bytes;
 pub mod conv;
 pub mod depthwise;
+pub mod float;
+pub mod lstm;
 pub mod matvec;
 pub mod pool;
 pub mod scalar;

@@ -3,9 +3,9 @@
 
 use crate::fixed::{Multiplier, doubling_high_mul, rounding_shift_right};
 use crate::math;
-use crate::recurrent::Weight;
 use crate::recurrent::sequence::row;
 use crate::recurrent::squash::series::{logistic, tanh, times};
+use crate::recurrent::{Loops, Weight};
 use crate::unary::Integer;
 use bytemuck::{Pod, Zeroable};
 
@@ -53,7 +53,7 @@ impl Basic for f32 {
 
     fn weigh(_: &Params, joined: &[f32], weights: &[f32], bias: &[f32], sums: &mut [f32]) {
         sums.copy_from_slice(bias);
-        f32::accumulate(&mut (), joined, &[weights], &[], bias.len(), sums);
+        f32::accumulate(&mut { Loops::PLAIN }, joined, &[weights], &[], bias.len(), sums);
     }
 
     fn advance([input, candidate, forget, output]: [f32; 4], cell: f32) -> (f32, f32) {

@@ -4,10 +4,10 @@ use super::{Arithmetic, Cell, INPUT, Layout, Variations, Weights, norm};
 use crate::fixed::FloatClamp;
 use crate::isa::Isa;
 use crate::math::logistic;
-use crate::recurrent::real::start_from;
+
 use crate::recurrent::room::Room;
 use crate::recurrent::sequence::row;
-use crate::recurrent::{Activation, Weight};
+use crate::recurrent::{Activation, Mode, Weight, start_from};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
@@ -23,8 +23,8 @@ pub struct Params {
     pub cell_clip: FloatClamp,
     /// The bounds of a projection.
     pub projection_clip: FloatClamp,
-    /// Non-zero if a hybrid LSTM quantises its vectors with a zero point.
-    pub asymmetric: u32,
+    /// How it multiplies.
+    pub mode: Mode,
     /// The scales of int8 weights.
     pub scales: Scales,
 }
@@ -77,7 +77,7 @@ pub fn cell<'a, W: Weight>(
     let (layout, mut room) = (&params.layout, Room(scratch));
     let gates = room.take(4 * layout.cells as usize);
     let longest = layout.longest().max(tensors.auxiliary_input.len() / layout.sequence.frames());
-    let work = W::work(longest, params.asymmetric != 0, &mut room);
+    let work = W::work(longest, params.mode, room);
     Cell { layout, arithmetic: Float { params, tensors, work }, gates, look_ahead: 1 }
 }
 

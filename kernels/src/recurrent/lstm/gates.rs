@@ -1,7 +1,8 @@
-//! TFLM's integer gate arithmetic on runs of cells, written plainly. These are the twins of the
-//! per-core versions.
+//! TFLM's integer gate arithmetic on runs of cells. With [`Multiplier`] as their [`Scale`] these
+//! are the plain twins of each back end's `lstm` family.
 
 use crate::fixed::{Clamp, Multiplier};
+use crate::int8::Rescale;
 use crate::recurrent::squash::table::{logistic, tanh};
 use crate::unary::Integer;
 use bytemuck::{Pod, Zeroable};
@@ -13,7 +14,7 @@ pub(crate) const GATE_TO_TABLE: i32 = 3;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Update {
-    /// From Q0.30 to the cell state's scale. It is below a half.
+    /// From Q0.30 to the cell state's scale. It is below a half, and not zero.
     pub admitted: Multiplier,
     /// The bounds of the cell state, within those of `i16`.
     pub clip: Clamp,
@@ -25,7 +26,7 @@ pub struct Update {
 pub struct Emit {
     /// The power of two nearest to the cell state's scale, within [`CELL_POWERS`].
     pub cell_power: i32,
-    /// From Q0.30 to the hidden state's scale. It is below a half.
+    /// From Q0.30 to the hidden state's scale. It is below a half, and not zero.
     pub hidden: Multiplier,
     /// The hidden state's zero point.
     pub zero_point: i32,
@@ -34,42 +35,89 @@ pub struct Emit {
 /// The values that [`Emit::cell_power`] may have.
 pub const CELL_POWERS: core::ops::RangeInclusive<i32> = -27..=0;
 
-/// Starts a gate from its input's sums and its bias, which may be empty.
-pub fn start(sums: &[i32], bias: &[i32], multiplier: Multiplier, gate: &mut [i16]) {
-    for (index, (value, sum)) in gate.iter_mut().zip(sums).enumerate() {
-        *value = i16::saturate(multiplier.apply(sum.wrapping_add(*bias.get(index).unwrap_or(&0))));
+/// The activation function of a gate.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Squash {
+    Logistic,
+    Tanh,
+}
+
+impl Squash {
+    #[inline]
+    pub(crate) fn of(gate: usize) -> Self {
+        if gate == super::CANDIDATE { Self::Tanh } else { Self::Logistic }
     }
 }
 
-/// Adds the hidden state's sums to a gate. Both the term and the total saturate.
-pub fn add(sums: &[i32], multiplier: Multiplier, gate: &mut [i16]) {
+/// A way to apply a multiplier. All give the same results.
+pub(crate) trait Scale {
+    /// The function that scales by `multiplier`, which is not negative.
+    fn by(multiplier: Multiplier) -> impl Fn(i32) -> i32;
+}
+
+impl Scale for Multiplier {
+    #[inline(always)]
+    fn by(multiplier: Multiplier) -> impl Fn(i32) -> i32 {
+        move |x| multiplier.apply(x)
+    }
+}
+
+impl Scale for Rescale {
+    #[inline(always)]
+    fn by(multiplier: Multiplier) -> impl Fn(i32) -> i32 {
+        let rescale = Rescale::new(multiplier);
+        move |x| rescale.apply(x)
+    }
+}
+
+/// Starts a gate from its input's sums.
+pub(crate) fn start<S: Scale>(sums: &[i32], by: Multiplier, gate: &mut [i16]) {
+    let scale = S::by(by);
     for (value, &sum) in gate.iter_mut().zip(sums) {
-        *value = value.saturating_add(i16::saturate(multiplier.apply(sum)));
+        *value = i16::saturate(scale(sum));
     }
 }
 
-/// Makes the new cell state from the Q3.12 sums of the input gate, the forget gate and the
-/// candidate.
-pub fn update(constants: &Update, [input, forget, candidate]: [&[i16]; 3], cell: &mut [i16]) {
-    const FROM_Q15: Multiplier = Multiplier { mantissa: 1 << 30, shift: -14 };
-    let argument = |sum: &i16| i32::from(*sum) * GATE_TO_TABLE;
+/// Adds the hidden state's sums to a gate, and takes it from Q3.12 through its activation function
+/// to Q0.15. Both the term and the total saturate.
+pub(crate) fn finish<S: Scale>(sums: &[i32], by: Multiplier, squash: Squash, gate: &mut [i16]) {
+    let scale = S::by(by);
+    for (value, &sum) in gate.iter_mut().zip(sums) {
+        let argument = i32::from(value.saturating_add(i16::saturate(scale(sum)))) * GATE_TO_TABLE;
+        *value = if squash == Squash::Tanh { tanh(argument) } else { logistic(argument) } as i16;
+    }
+}
+
+/// Makes the new cell state from the finished input gate, forget gate and candidate.
+pub(crate) fn update<S: Scale>(
+    constants: &Update,
+    [input, forget, candidate]: [&[i16]; 3],
+    cell: &mut [i16],
+) {
+    let (from_q15, to_cell) =
+        (S::by(Multiplier { mantissa: 1 << 30, shift: -14 }), S::by(constants.admitted));
+
     for (((cell, input), forget), candidate) in
         cell.iter_mut().zip(input).zip(forget).zip(candidate)
     {
-        let kept = FROM_Q15.apply(logistic(argument(forget)) * i32::from(*cell));
-        let admitted =
-            constants.admitted.apply(logistic(argument(input)) * tanh(argument(candidate)));
+        let kept = from_q15(i32::from(*forget) * i32::from(*cell));
+        let admitted = to_cell(i32::from(*input) * i32::from(*candidate));
         *cell = constants.clip.apply(kept + i32::from(i16::saturate(admitted))) as i16;
     }
 }
 
-/// Makes the new hidden state from the Q3.12 sums of the output gate.
-pub fn emit<T: Integer>(constants: &Emit, output: &[i16], cell: &[i16], hidden: &mut [T]) {
-    let to_q12 = constants.cell_power + 12;
+/// Makes the new hidden state from the finished output gate.
+pub(crate) fn emit<S: Scale, T: Integer>(
+    constants: &Emit,
+    output: &[i16],
+    cell: &[i16],
+    hidden: &mut [T],
+) {
+    let (to_q12, to_hidden) = (constants.cell_power + 12, S::by(constants.hidden));
     let (factor, shift) = (GATE_TO_TABLE << to_q12.max(0), (-to_q12).max(0));
     for ((hidden, &output), &cell) in hidden.iter_mut().zip(output).zip(cell) {
         let shown = tanh((i32::from(cell) * factor + (1 << shift >> 1)) >> shift);
-        let product = shown * logistic(i32::from(output) * GATE_TO_TABLE);
-        *hidden = T::saturate(constants.hidden.apply(product) + constants.zero_point);
+        let product = shown * i32::from(output);
+        *hidden = T::saturate(to_hidden(product) + constants.zero_point);
     }
 }

@@ -43,6 +43,11 @@ impl Layout {
         [self.sequence.input_size, self.sequence.output_size, self.cells].map(|n| n as usize)
     }
 
+    /// The most rows that any of its matrices has.
+    fn rows(&self) -> usize {
+        self.cells.max(self.sequence.output_size) as usize
+    }
+
     /// The longest side of any of its matrices.
     fn longest(&self) -> usize {
         self.sizes().into_iter().fold(0, usize::max)
@@ -75,8 +80,8 @@ pub struct Variations<'a, Peephole, Gain, W, B> {
 
 /// The number formats and roundings of one kind of LSTM.
 ///
-/// `gates` holds the four gates one after another, each with a value for every cell. They hold
-/// sums until `update` and `emit` apply the activation functions.
+/// `gates` holds the four gates one after another, each with a value for every cell. An
+/// arithmetic applies their activation functions where it suits it, after their last term.
 pub trait Arithmetic {
     /// An element of the input, the hidden state and the output.
     type Activation: Pod;

@@ -70,10 +70,11 @@ impl Arithmetic for Narrow<'_> {
     fn weigh_inputs(&mut self, input: &[i8], frames: Range<usize>, gates: &mut [i16]) {
         let Params { shared, parts, .. } = self.params;
         let [inputs, _, cells] = shared.layout.sizes();
-        self.products.load(row(input, frames.start, inputs), shared.input_zero_point);
+        let mut vector =
+            self.products.narrow(row(input, frames.start, inputs), shared.input_zero_point);
         for (gate, values) in gates.chunks_exact_mut(cells).enumerate() {
             for (value, sum) in
-                values.iter_mut().zip(self.products.sums(self.tensors.weights.input[gate]))
+                values.iter_mut().zip(vector.sums(self.tensors.weights.input[gate], &[]))
             {
                 *value = parts[gate][0].round(*sum, shared.input[gate]) as i16;
             }
@@ -82,11 +83,11 @@ impl Arithmetic for Narrow<'_> {
 
     fn weigh_hidden(&mut self, hidden: &[i8], gates: &mut [i16]) {
         let Params { shared, parts, .. } = self.params;
-        self.products.load(hidden, shared.hidden_zero_point);
+        let mut vector = self.products.narrow(hidden, shared.hidden_zero_point);
         for (gate, values) in gates.chunks_exact_mut(shared.layout.cells as usize).enumerate() {
             let [first, second] = &parts[gate];
             for (value, sum) in
-                values.iter_mut().zip(self.products.sums(self.tensors.weights.recurrent[gate]))
+                values.iter_mut().zip(vector.sums(self.tensors.weights.recurrent[gate], &[]))
             {
                 let recurrent = second.to_gate.apply(second.round(*sum, shared.recurrent[gate]));
                 *value =
@@ -119,6 +120,6 @@ impl Arithmetic for Narrow<'_> {
             let shown = squash(math::tanh, cell, 15 - shared.cell_integer_bits);
             *gate = rounding_shift_right(squash(math::logistic, *gate, 12) * shown, 15) as i16;
         }
-        shared.project(&mut self.products, &self.tensors.variations, gate, 0, hidden);
+        shared.project(&mut self.products, &self.tensors.variations, gate, hidden);
     }
 }

@@ -1,10 +1,11 @@
 //! The int8 LSTM with int16 gates as LiteRT computes it, with every variation.
 
 use super::norm::Norm;
-use super::{Arithmetic, Cell, INPUT, Layout, Variations, Weights};
+use super::{Arithmetic, Cell, INPUT, Layout, Variations, Weights, gates};
+use crate::arch;
 use crate::fixed::{Clamp, Multiplier, rounding_shift_right};
 use crate::isa::Isa;
-use crate::recurrent::products::Products;
+use crate::recurrent::products::{Loops, Products};
 use crate::recurrent::room::Room;
 use crate::recurrent::sequence::row;
 use crate::recurrent::squash::series::{ONE, logistic, tanh};
@@ -18,6 +19,8 @@ use core::ops::Range;
 pub struct Shared {
     /// Its sizes.
     pub layout: Layout,
+    /// Its inner loops.
+    pub loops: Loops,
     /// For each gate, from the input's sums.
     pub input: [Multiplier; 4],
     /// For each gate, from the hidden state's sums.
@@ -45,7 +48,7 @@ impl Shared {
     ) -> Cell<'a, A> {
         let (layout, mut room) = (&self.layout, Room(scratch));
         let gates = room.take(4 * layout.cells as usize);
-        let arithmetic = make(Products::new(layout.longest(), &mut room));
+        let arithmetic = make(Products::new(self.loops, layout.rows(), room));
         Cell { layout, arithmetic, gates, look_ahead: 1 }
     }
 
@@ -71,22 +74,21 @@ impl Shared {
         }
     }
 
-    /// Makes the hidden state by projecting the `gated` cell state.
+    /// Makes the hidden state by projecting the `gated` cell state, which has no zero point.
     pub(super) fn project(
         &self,
         products: &mut Products<'_>,
         variations: &Variations<'_, i16, i16, i8, i32>,
         gated: &[i16],
-        zero_point: i32,
         hidden: &mut [i8],
     ) {
-        products.load(gated, zero_point);
-        let mut bias = variations.projection_bias.iter();
-        for (hidden, sum) in hidden.iter_mut().zip(products.sums(variations.projection)) {
-            let scaled = self.projection.apply(sum.wrapping_add(*bias.next().unwrap_or(&0)));
-            *hidden =
-                self.projection_clip.apply(scaled.saturating_add(self.hidden_zero_point)) as i8;
-        }
+        let mut vector = products.wide(gated);
+        let projected = vector.map(variations.projection, |index, sum| {
+            let sum = sum + i64::from(*variations.projection_bias.get(index).unwrap_or(&0));
+            let scaled = self.projection.apply(sum.clamp(i32::MIN.into(), i32::MAX.into()) as i32);
+            self.projection_clip.apply(scaled.saturating_add(self.hidden_zero_point))
+        });
+        hidden.iter_mut().zip(projected).for_each(|(hidden, &value)| *hidden = value as i8);
     }
 }
 
@@ -123,7 +125,7 @@ pub struct Series<'a> {
 
 /// The scratch that [`cell`] needs.
 pub fn scratch_bytes(isa: Isa, layout: &Layout) -> usize {
-    let products = Products::bytes(isa, layout.longest());
+    let products = Products::bytes(isa, layout.rows(), layout.longest());
     Room::bytes::<[i16; 4]>(layout.cells as usize).saturating_add(products)
 }
 
@@ -143,19 +145,25 @@ impl Arithmetic for Series<'_> {
     fn weigh_inputs(&mut self, input: &[i8], frames: Range<usize>, gates: &mut [i16]) {
         let (shared, Tensors { weights, variations }) = (&self.params.shared, self.tensors);
         let [inputs, _, cells] = shared.layout.sizes();
-        self.products.load(row(input, frames.start, inputs), shared.input_zero_point);
+        let start = if shared.loops == Loops::PLAIN {
+            gates::start::<Multiplier>
+        } else {
+            arch::lstm::start
+        };
+        let mut vector =
+            self.products.narrow(row(input, frames.start, inputs), shared.input_zero_point);
         for (gate, values) in gates.chunks_exact_mut(cells).enumerate() {
             let bias = if variations.gain[gate].is_empty() { weights.bias[gate] } else { &[] };
-            let sums = self.products.sums(weights.input[gate]);
-            super::gates::start(sums, bias, shared.input[gate], values);
+            let sums = vector.sums(weights.input[gate], bias);
+            start(sums, shared.input[gate], values);
         }
     }
 
     fn weigh_hidden(&mut self, hidden: &[i8], gates: &mut [i16]) {
         let shared = &self.params.shared;
-        self.products.load(hidden, shared.hidden_zero_point);
+        let mut vector = self.products.narrow(hidden, shared.hidden_zero_point);
         for (gate, values) in gates.chunks_exact_mut(shared.layout.cells as usize).enumerate() {
-            let sums = self.products.sums(self.tensors.weights.recurrent[gate]);
+            let sums = vector.sums(self.tensors.weights.recurrent[gate], &[]);
             add_scaled(sums.iter().copied(), shared.recurrent[gate], values);
         }
     }
@@ -188,7 +196,8 @@ impl Arithmetic for Series<'_> {
         if variations.projection.is_empty() {
             return hidden.iter_mut().zip(gate).for_each(|(hidden, gated)| *hidden = *gated as i8);
         }
-        shared.project(&mut self.products, variations, gate, *gated_zero_point, hidden);
+        gate.iter_mut().for_each(|gated| *gated -= *gated_zero_point as i16);
+        shared.project(&mut self.products, variations, gate, hidden);
     }
 }
 

@@ -1,12 +1,18 @@
 //! The int8 and 16x8 LSTMs as TFLM computes them. They have none of the variations.
+//!
+//! Most of their time goes on the input weights, which do not depend on the state. So a fast int8
+//! cell weighs a few frames in one pass over them, and keeps the gates that it has started.
 
-use super::gates::{self, Emit, Update};
+use super::gates::{self, Emit, Squash, Update};
 use super::{Arithmetic, Cell, Layout, Weights};
+use crate::arch;
 use crate::fixed::Multiplier;
+use crate::int8::Matrix;
+use crate::int8::matvec::Batch;
 use crate::isa::Isa;
-use crate::recurrent::products::Products;
+use crate::recurrent::products::{Loops, Products, Wide};
 use crate::recurrent::room::Room;
-use crate::recurrent::sequence::row;
+use crate::recurrent::sequence::{row, row_mut};
 use crate::unary::Integer;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
@@ -15,13 +21,13 @@ use core::ops::Range;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Params {
-    /// Its sizes.
+    /// Its sizes. It runs forward.
     pub layout: Layout,
     /// For each gate, from the input's sums to Q3.12.
     pub input: [Multiplier; 4],
     /// For each gate, from the hidden state's sums to Q3.12.
     pub recurrent: [Multiplier; 4],
-    /// The input's zero point.
+    /// The input's zero point. It and the hidden state's are zero for int16.
     pub input_zero_point: i32,
     /// How the cell state changes.
     pub update: Update,
@@ -29,119 +35,231 @@ pub struct Params {
     pub emit: Emit,
 }
 
-/// The type of the activations, which decides how their sums are scaled.
+/// The [`Arithmetic`] whose activation functions come from a table. `FAST` chooses the back end's
+/// loops over the plain ones, and is a constant so that a firmware need not link both.
+pub struct Table<'a, T: Width, const FAST: bool> {
+    params: &'a Params,
+    weights: &'a Weights<'a, i8, T::Bias>,
+    products: Products<'a>,
+}
+
+/// The type of the activations, which decides how their sums are made and scaled.
 pub trait Width: Integer {
     /// An element of a bias.
     type Bias: Pod;
 
-    /// Starts a gate from the product of the loaded vector with `weights`.
-    fn start(
-        products: &mut Products<'_>,
-        weights: &[i8],
-        bias: &[Self::Bias],
-        by: Multiplier,
-        gate: &mut [i16],
+    /// The frames that the back end for `isa` weighs at once.
+    fn batch(isa: Isa) -> usize;
+
+    /// Starts the gates of each of `frames`.
+    fn start<const FAST: bool>(
+        table: &mut Table<'_, Self, FAST>,
+        frames: &[Self],
+        gates: &mut [i16],
     );
 
-    /// Adds such a product to a gate.
-    fn add(products: &mut Products<'_>, weights: &[i8], by: Multiplier, gate: &mut [i16]);
+    /// Adds the hidden state's products to the gates, and applies their activation functions.
+    fn finish<const FAST: bool>(
+        table: &mut Table<'_, Self, FAST>,
+        hidden: &[Self],
+        gates: &mut [i16],
+    );
+}
+
+/// The frames that are weighed at once. A batch that is not full is no faster than single frames.
+fn look_ahead<T: Width>(isa: Isa, layout: &Layout) -> usize {
+    if layout.sequence.frames() >= T::batch(isa) { T::batch(isa) } else { 1 }
+}
+
+/// The scratch that [`cell`] needs on `isa`. A plain cell needs that of [`Isa::Portable`].
+pub fn scratch_bytes<T: Width>(isa: Isa, layout: &Layout) -> usize {
+    let ([inputs, _, cells], frames) = (layout.sizes(), look_ahead::<T>(isa, layout));
+    let mut products = Products::bytes(isa, frames * cells, layout.longest());
+    if frames > 1 {
+        let batch = Room::bytes::<u32>(Batch::words(isa, inputs).saturating_add(frames * cells));
+        products = products.max(batch);
+    }
+    Room::bytes::<[i16; 4]>(frames * cells).saturating_add(products)
+}
+
+/// The LSTM that these describe.
+#[inline]
+pub fn cell<'a, T: Width, const FAST: bool>(
+    params: &'a Params,
+    weights: &'a Weights<'a, i8, T::Bias>,
+    scratch: &'a mut [u8],
+) -> Cell<'a, Table<'a, T, FAST>> {
+    let (layout, mut room) = (&params.layout, Room(scratch));
+    let (loops, look_ahead) =
+        if FAST { (Loops::FAST, look_ahead::<T>(Isa::NATIVE, layout)) } else { (Loops::PLAIN, 1) };
+    let rows = look_ahead * layout.cells as usize;
+    let gates = room.take(4 * rows);
+    let products = Products::new(loops, rows, room);
+    Cell { layout, arithmetic: Table { params, weights, products }, gates, look_ahead }
+}
+
+impl<T: Width, const FAST: bool> Arithmetic for Table<'_, T, FAST> {
+    type Activation = T;
+    type Value = i16;
+
+    #[inline]
+    fn weigh_inputs(&mut self, input: &[T], frames: Range<usize>, gates: &mut [i16]) {
+        let size = self.params.layout.sequence.input_size as usize;
+        T::start(self, &input[frames.start * size..frames.end * size], gates);
+    }
+
+    #[inline]
+    fn weigh_hidden(&mut self, hidden: &[T], gates: &mut [i16]) {
+        T::finish(self, hidden, gates);
+    }
+
+    #[inline]
+    fn update(&self, [input, forget, candidate]: [&mut [i16]; 3], cell: &mut [i16]) {
+        let update = if FAST { arch::lstm::update } else { gates::update::<Multiplier> };
+        update(&self.params.update, [input, forget, candidate], cell);
+    }
+
+    #[inline]
+    fn emit(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [T]) {
+        let emit = if FAST { arch::lstm::emit } else { gates::emit::<Multiplier, T> };
+        emit(&self.params.emit, gate, cell, hidden);
+    }
 }
 
 impl Width for i8 {
     type Bias = i32;
 
     #[inline]
-    fn start(
-        products: &mut Products<'_>,
-        weights: &[i8],
-        bias: &[i32],
-        by: Multiplier,
-        gate: &mut [i16],
-    ) {
-        gates::start(products.sums(weights), bias, by, gate);
+    fn batch(isa: Isa) -> usize {
+        Batch::capacity(isa)
     }
 
-    #[inline]
-    fn add(products: &mut Products<'_>, weights: &[i8], by: Multiplier, gate: &mut [i16]) {
-        gates::add(products.sums(weights), by, gate);
+    fn start<const FAST: bool>(table: &mut Table<'_, i8, FAST>, frames: &[i8], gates: &mut [i16]) {
+        if FAST && start_batch(table, frames, gates).is_some() {
+            return;
+        }
+        let Table { params, weights, products } = table;
+        let [inputs, _, cells] = params.layout.sizes();
+        let start = if FAST { arch::lstm::start } else { gates::start::<Multiplier> };
+        for (index, frame) in frames.chunks_exact(inputs).enumerate() {
+            let mut frame = products.narrow(frame, params.input_zero_point);
+            for gate in 0..4 {
+                let sums = frame.sums(weights.input[gate], weights.bias[gate]);
+                start(sums, params.input[gate], row_mut(gates, 4 * index + gate, cells));
+            }
+        }
     }
+
+    fn finish<const FAST: bool>(table: &mut Table<'_, i8, FAST>, hidden: &[i8], gates: &mut [i16]) {
+        let Table { params, weights, products } = table;
+
+        let mut vector = products.narrow(hidden, params.emit.zero_point);
+        for gate in 0..4 {
+            let sums = vector.sums(weights.recurrent[gate], &[]);
+            finish::<FAST>(
+                sums,
+                params.recurrent[gate],
+                Squash::of(gate),
+                row_mut(gates, gate, hidden.len()),
+            );
+        }
+    }
+}
+
+#[inline(always)]
+fn finish<const FAST: bool>(sums: &[i32], by: Multiplier, squash: Squash, gate: &mut [i16]) {
+    let finish = if FAST { arch::lstm::finish } else { gates::finish::<Multiplier> };
+    finish(sums, by, squash, gate);
+}
+
+/// Starts the gates of `frames`, if they are a full batch of more than one.
+#[inline]
+fn start_batch<const FAST: bool>(
+    table: &mut Table<'_, i8, FAST>,
+    frames: &[i8],
+    gates: &mut [i16],
+) -> Option<()> {
+    let Table { params, weights, products } = table;
+    let ([inputs, _, cells], count) = (params.layout.sizes(), Batch::capacity(Isa::NATIVE));
+    if count == 1 {
+        return None;
+    }
+    let frames = Matrix::new(frames, count, inputs, inputs)?;
+    let batch = Batch::new(frames, params.input_zero_point as i8, products.words)?;
+    for gate in 0..4 {
+        for frame in 0..count {
+            row_mut(products.sums, frame, cells).copy_from_slice(weights.bias[gate]);
+        }
+        let matrix = Matrix::new(weights.input[gate], cells, inputs, inputs)?;
+        batch.accumulate(matrix, products.sums, cells)?;
+        for frame in 0..count {
+            let started = row_mut(gates, 4 * frame + gate, cells);
+            arch::lstm::start(row(products.sums, frame, cells), params.input[gate], started);
+        }
+    }
+    Some(())
 }
 
 impl Width for i16 {
-    /// An `i64`, as two words, because a file aligns it only to four.
-    type Bias = [u32; 2];
+    type Bias = i64;
 
-    fn start(
-        products: &mut Products<'_>,
-        weights: &[i8],
-        bias: &[[u32; 2]],
-        by: Multiplier,
-        gate: &mut [i16],
+    #[inline]
+    fn batch(_: Isa) -> usize {
+        1
+    }
+
+    fn start<const FAST: bool>(table: &mut Table<'_, i16, FAST>, frame: &[i16], gates: &mut [i16]) {
+        let Table { params, weights, products } = table;
+        let mut frame = products.wide(frame);
+
+        for (gate, values) in gates.chunks_exact_mut(params.layout.cells as usize).enumerate() {
+            let terms =
+                scale_wide(&mut frame, weights.input[gate], weights.bias[gate], params.input[gate]);
+            values.iter_mut().zip(terms).for_each(|(value, &term)| *value = term as i16);
+        }
+    }
+
+    fn finish<const FAST: bool>(
+        table: &mut Table<'_, i16, FAST>,
+        hidden: &[i16],
+        gates: &mut [i16],
     ) {
-        for ((value, &mut sum), &bias) in gate.iter_mut().zip(products.sums(weights)).zip(bias) {
-            *value =
-                i16::saturate(by.apply_wide(i64::from(sum).wrapping_add(bytemuck::cast(bias))));
-        }
-    }
-
-    fn add(products: &mut Products<'_>, weights: &[i8], by: Multiplier, gate: &mut [i16]) {
-        for (value, &mut sum) in gate.iter_mut().zip(products.sums(weights)) {
-            *value = value.saturating_add(i16::saturate(by.apply_wide(sum.into())));
-        }
-    }
-}
-
-/// The [`Arithmetic`] whose activation functions come from a table.
-pub struct Table<'a, T: Width> {
-    params: &'a Params,
-    weights: &'a Weights<'a, i8, T::Bias>,
-    products: Products<'a>,
-}
-
-/// The scratch that [`cell`] needs.
-pub fn scratch_bytes(isa: Isa, layout: &Layout) -> usize {
-    super::series::scratch_bytes(isa, layout)
-}
-
-/// The LSTM that these describe.
-#[inline]
-pub fn cell<'a, T: Width>(
-    params: &'a Params,
-    weights: &'a Weights<'a, i8, T::Bias>,
-    scratch: &'a mut [u8],
-) -> Cell<'a, Table<'a, T>> {
-    let (layout, mut room) = (&params.layout, Room(scratch));
-    let gates = room.take(4 * layout.cells as usize);
-    let products = Products::new(layout.longest(), &mut room);
-    Cell { layout, arithmetic: Table { params, weights, products }, gates, look_ahead: 1 }
-}
-
-impl<T: Width> Arithmetic for Table<'_, T> {
-    type Activation = T;
-    type Value = i16;
-
-    fn weigh_inputs(&mut self, input: &[T], frames: Range<usize>, gates: &mut [i16]) {
-        let Self { params, weights, products } = self;
-        let [inputs, _, cells] = params.layout.sizes();
-        products.load(row(input, frames.start, inputs), params.input_zero_point);
-        for (gate, values) in gates.chunks_exact_mut(cells).enumerate() {
-            T::start(products, weights.input[gate], weights.bias[gate], params.input[gate], values);
-        }
-    }
-
-    fn weigh_hidden(&mut self, hidden: &[T], gates: &mut [i16]) {
-        let Self { params, weights, products } = self;
-        products.load(hidden, params.emit.zero_point);
+        let Table { params, weights, products } = table;
+        let mut vector = products.wide(hidden);
         for (gate, values) in gates.chunks_exact_mut(hidden.len()).enumerate() {
-            T::add(products, weights.recurrent[gate], params.recurrent[gate], values);
+            const ONE: Multiplier = Multiplier { mantissa: 1 << 30, shift: 1 };
+            let terms =
+                scale_wide(&mut vector, weights.recurrent[gate], &[], params.recurrent[gate]);
+            finish::<FAST>(terms, ONE, Squash::of(gate), values);
         }
     }
+}
 
-    fn update(&self, [input, forget, candidate]: [&mut [i16]; 3], cell: &mut [i16]) {
-        gates::update(&self.params.update, [input, forget, candidate], cell);
-    }
-
-    fn emit(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [T]) {
-        gates::emit(&self.params.emit, gate, cell, hidden);
+/// The products of an int16 vector, plus a bias unless that is empty, scaled and saturated to int16.
+fn scale_wide<'a>(
+    vector: &'a mut Wide<'_>,
+    weights: &[i8],
+    bias: &[i64],
+    by: Multiplier,
+) -> &'a [i32] {
+    let biased = |index: usize, sum: i64| sum.wrapping_add(*bias.get(index).unwrap_or(&0));
+    let saturate = |term| i16::saturate(term).into();
+    let exact = |sum| saturate(by.apply_wide(sum));
+    match u32::try_from(-2 - by.shift) {
+        // Below a quarter, a sum that fits a word needs only the high word of its product.
+        Ok(shift) if vector.is_prepared() => {
+            let factor = i64::from(by.mantissa.saturating_add(0x8000) & !0xffff);
+            let quick = |sum: i32| {
+                saturate(((((i64::from(sum) * factor) >> 32) as i32).wrapping_shr(shift) + 1) >> 1)
+            };
+            if bias.is_empty() {
+                return vector.map(weights, |_, sum| quick(sum as i32));
+            }
+            vector.map(weights, |index, sum| {
+                let sum = biased(index, sum);
+                i32::try_from(sum).map_or_else(|_| exact(sum), quick)
+            })
+        }
+        _ => vector.map(weights, |index, sum| exact(biased(index, sum))),
     }
 }

@@ -3,27 +3,43 @@
 //! Arguments count [`STEPS_PER_UNIT`] to the unit, which is three times a Q3.12 value.
 //! Results are Q0.15.
 
+use bytemuck::{Pod, Zeroable};
+
 /// The argument that stands for 1.0.
 pub const STEPS_PER_UNIT: i32 = 3 << 12;
 
-/// The index in [`KNOTS`] of the argument zero.
+/// The index in [`SEGMENTS`] of the one that starts at zero.
 pub(crate) const CENTRE: usize = 256;
 
-/// `logistic(k / 24) - 1/2` in units of 2^-16, for `k` in -256..=256. Holding both signs saves
-/// taking a magnitude and restoring the sign in every look-up.
-pub(crate) static KNOTS: [i16; 2 * CENTRE + 1] = {
-    let mut knots = [0; 2 * CENTRE + 1];
-    let mut k = 1;
-    while k <= CENTRE {
-        // Each knot is raised by half of the curve's bulge over the chord that starts at it.
-        let (here, middle, next) = (curve(2 * k), curve(2 * k + 1), curve(2 * k + 2));
-        let bulge = middle - (here + next) / 2.0;
-        let knot = if k < 255 { (here + bulge / 2.0 + 0.5) as i16 } else { i16::MAX };
-        (knots[CENTRE + k], knots[CENTRE - k]) = (knot, -knot);
+/// A straight line from one knot to the next, in units of 2^-16.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(4))]
+pub(crate) struct Segment {
+    /// The logistic function at the first knot, less a half.
+    pub start: i16,
+    /// What it gains by the second.
+    pub rise: i16,
+}
+
+/// Holding both signs saves taking a magnitude and restoring the sign in every look-up.
+pub(crate) static SEGMENTS: [Segment; 2 * CENTRE] = {
+    let mut segments = [Segment { start: 0, rise: 0 }; 2 * CENTRE];
+    let mut k = 0;
+    while k < CENTRE {
+        let (start, end) = (knot(k), knot(k + 1));
+        segments[CENTRE + k] = Segment { start, rise: end - start };
+        segments[CENTRE - 1 - k] = Segment { start: -end, rise: end - start };
         k += 1;
     }
-    knots
+    segments
 };
+
+/// The curve at `k / 24`, raised by half of its bulge over the chord that starts there.
+const fn knot(k: usize) -> i16 {
+    let (here, middle, next) = (curve(2 * k), curve(2 * k + 1), curve(2 * k + 2));
+    let bulge = middle - (here + next) / 2.0;
+    if k < 255 { (here + bulge / 2.0 + 0.5) as i16 } else { i16::MAX }
+}
 
 /// `logistic(n / 48) - 1/2` in units of 2^-16, from the Taylor series of the exponential.
 const fn curve(n: usize) -> f64 {
@@ -40,9 +56,8 @@ const fn curve(n: usize) -> f64 {
 /// below the centre, so that rounding halves up afterwards rounds them outwards.
 #[inline(always)]
 fn line(x: i32, bits: u32) -> i32 {
-    let index = ((x >> bits) + CENTRE as i32) as usize;
-    let (left, right) = (i32::from(KNOTS[index]), i32::from(KNOTS[index + 1]));
-    (left << bits) + (right - left) * (x & ((1 << bits) - 1)) + (x >> 31)
+    let Segment { start, rise } = SEGMENTS[((x >> bits) + CENTRE as i32) as usize];
+    (i32::from(start) << bits) + i32::from(rise) * (x & ((1 << bits) - 1)) + (x >> 31)
 }
 
 /// The logistic function of `x / STEPS_PER_UNIT`, within 1..=32767.
@@ -65,7 +80,7 @@ mod tests {
 
     #[test]
     fn knots_are_the_reference_ones() {
-        let unsigned = |k: usize| (i32::from(KNOTS[CENTRE + k]) + 32768) as u32;
+        let unsigned = |k: usize| (i32::from(SEGMENTS[CENTRE + k].start) + 32768) as u32;
         assert_eq!(
             [0, 1, 28, 100, 254, 255].map(unsigned),
             [32768, 33451, 49975, 64536, 65534, 65535]

@@ -82,7 +82,53 @@ pub(super) fn forward_output(
     input: &Tensor,
     sequence: &mut Sequence,
 ) -> Result<Operand> {
+    if let Some(reader) = cx.sole_reader(op)
+        && takes_last_step(cx, op, &reader, sequence) == Ok(true)
+    {
+        cx.absorb(&reader);
+        sequence.flags |= Sequence::LAST_ONLY;
+        return Ok(cx
+            .output(&reader, 0, input.dtype, &[sequence.batches, sequence.output_size])?
+            .data);
+    }
     output(cx, op, 0, input, sequence.output_size)
+}
+
+/// Whether `reader` is the slice that Keras puts after a layer without `return_sequences`.
+fn takes_last_step(
+    cx: &mut Lowering,
+    op: &Node,
+    reader: &Node,
+    sequence: &Sequence,
+) -> Result<bool> {
+    if reader.opcode() != Opcode::STRIDED_SLICE
+        || Order::of(op)? == Order::Single
+        || sequence.steps == 0
+    {
+        return Ok(false);
+    }
+    let options = reader.options(OptionsKind::StridedSlice)?;
+    let mask = |id| options.get(Field::new(id, "", 0u32));
+    let (from_edge, to_edge, shrinks) = (mask(0), mask(1), mask(4));
+    let time = usize::from(sequence.flags & Sequence::TIME_MAJOR == 0);
+    let mut dims = [sequence.batches, sequence.batches, sequence.output_size];
+    dims[time] = sequence.steps;
+    let mut matches =
+        mask(2) | mask(3) == 0 && shrinks == 1 << time && (from_edge >> time) & 1 == 0;
+    // The begins, the ends and the strides. The slice's first input is then `op`'s output.
+    for index in 1..=3 {
+        let values = cx.input(reader, index).and_then(|tensor| cx.ints(&tensor))?;
+        matches &= values.len() == dims.len();
+        for (axis, (&value, dim)) in values.iter().zip(dims.map(|dim| dim as i32)).enumerate() {
+            matches &= match index {
+                1 if axis == time => value == -1 || value == dim - 1,
+                1 => value == 0 || (from_edge >> axis) & 1 != 0,
+                2 => axis == time || value >= dim || (to_edge >> axis) & 1 != 0,
+                _ => value == 1,
+            };
+        }
+    }
+    Ok(matches)
 }
 
 /// Turns the second of two walks backward, and gives the output of each: one of its own, or, if

@@ -10,7 +10,7 @@ pub(crate) use frames::time_axis;
 
 use crate::lower::prelude::*;
 use goldcrest_kernels::fixed::Multiplier;
-use goldcrest_kernels::recurrent::{self as kernels, Weight};
+use goldcrest_kernels::recurrent::{self as kernels, Loops, Mode, Weight};
 
 gather_rows!(lstm, rnn, svdf, circular_buffer);
 
@@ -108,9 +108,10 @@ fn float_activation(activation: Activation) -> Result<kernels::Activation> {
     Ok(kernels::Activation { tanh: tanh.into(), clamp })
 }
 
-/// The option of hybrid operators, which is field `id` of their table.
-fn asymmetric(options: &Options, id: u8) -> u32 {
-    options.get(Field::new(id, "asymmetric_quantize_inputs", false)).into()
+/// How an operator with float activations multiplies. Its hybrid option is field `id`.
+fn mode(cx: &Lowering, options: &Options, id: u8) -> Mode {
+    let asymmetric = options.get(Field::new(id, "asymmetric_quantize_inputs", false)).into();
+    Mode { loops: Loops::of(cx.isa()), asymmetric }
 }
 
 /// The weights that multiply float activations, with the kernels for them.

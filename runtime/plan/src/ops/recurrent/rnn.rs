@@ -1,7 +1,7 @@
 //! RNN and its two sequence forms.
 
 use super::frames::{self, Stacking};
-use super::{FloatWeight, Scaled, asymmetric, float_activation, matrix_size, scratch, state};
+use super::{FloatWeight, Scaled, float_activation, matrix_size, mode, scratch, state};
 use crate::lower::prelude::*;
 use goldcrest_kernels::recurrent::Weight;
 use goldcrest_kernels::recurrent::rnn::{Params, Tensors, step};
@@ -62,7 +62,7 @@ impl<'g> Direction<'g> {
             sequence,
             auxiliary_size: stacking.auxiliary_size,
             activation: float_activation(Activation::read(&options, activation_id)?)?,
-            asymmetric: asymmetric(&options, asymmetric_id),
+            mode: mode(cx, &options, asymmetric_id),
             scales: [weights.scale, auxiliary.scale, recurrent.scale],
         };
         let tensors = [stacking.auxiliary, weights.data, auxiliary.data, recurrent.data, bias.data];

@@ -1,9 +1,9 @@
 //! SVDF.
 
-use super::{FloatWeight, Scaled, asymmetric, float_activation, matrix_size, scratch, state};
+use super::{FloatWeight, Scaled, float_activation, matrix_size, mode, scratch, state};
 use crate::lower::prelude::*;
-use goldcrest_kernels::recurrent::Weight;
 use goldcrest_kernels::recurrent::svdf::{Float, Layout, Quantized, Tensors};
+use goldcrest_kernels::recurrent::{Loops, Weight};
 use goldcrest_kernels::unary::Integer;
 
 operators! {
@@ -79,7 +79,7 @@ fn lower_float<W: FloatWeight>(cx: &mut Lowering, op: &Node) -> Result<()> {
     let params = Float {
         layout: svdf.layout,
         activation: float_activation(svdf.activation)?,
-        asymmetric: asymmetric(&svdf.options, 2),
+        mode: mode(cx, &svdf.options, 2),
         feature_scale: svdf.feature.scale,
         time_scale: svdf.time.scale,
     };
@@ -94,6 +94,7 @@ fn lower_quantized(cx: &mut Lowering, op: &Node) -> Result<()> {
         (svdf.input.affine()?, svdf.state.affine()?, svdf.output.affine()?);
     let params = Quantized {
         layout: svdf.layout,
+        loops: Loops::of(cx.isa()),
         input_zero_point: input.zero_point,
         to_state: super::multiplier(input.scale * svdf.feature.scale / state.scale),
         state_zero_point: state.zero_point,

@@ -3,7 +3,7 @@
 use super::{Lstm, SCRATCH, Slots, VARIED_OPERANDS, basic, gate_inputs, offset};
 use crate::lower::prelude::*;
 use crate::ops::recurrent::frames::{self, Stacking};
-use crate::ops::recurrent::{FloatWeight, Scaled, asymmetric, float_activation};
+use crate::ops::recurrent::{FloatWeight, Scaled, float_activation, mode};
 use goldcrest_kernels::fixed::FloatClamp;
 use goldcrest_kernels::recurrent::Weight;
 use goldcrest_kernels::recurrent::lstm::FORGET;
@@ -82,7 +82,7 @@ fn emit<W: FloatWeight>(
         activation: float_activation(Activation::read(&lstm.options, 0)?)?,
         cell_clip,
         projection_clip,
-        asymmetric: asymmetric(&lstm.options, asymmetric_id),
+        mode: mode(cx, &lstm.options, asymmetric_id),
         scales: Scales {
             input: scales(input),
             recurrent: scales(recurrent),

@@ -5,6 +5,7 @@ use super::{Gates, Lstm, SCRATCH, VARIED_OPERANDS, Varied, cell_power, expect_ta
 use crate::lower::prelude::*;
 use crate::ops::recurrent::multiplier;
 use goldcrest_kernels::fixed::Clamp;
+use goldcrest_kernels::recurrent::Loops;
 use goldcrest_kernels::recurrent::lstm::narrow::{self, Part};
 use goldcrest_kernels::recurrent::lstm::norm::Norm;
 use goldcrest_kernels::recurrent::lstm::series::{self, Shared, Tensors};
@@ -73,7 +74,7 @@ impl<'g> Int8<'g> {
     }
 
     /// The constants, given the scales that each gate's two products and the gated cell state take.
-    fn shared(&self, product_scales: [[f32; 2]; 4], gated_scale: f32) -> Result<Shared> {
+    fn shared(&self, isa: Isa, product_scales: [[f32; 2]; 4], gated_scale: f32) -> Result<Shared> {
         let (lstm, [cell_clip, projection_clip]) = (&self.lstm, super::clips(&self.lstm.options));
         let (input, hidden) = (lstm.input.affine()?, lstm.hidden.affine()?);
         let to_product = |side: usize, scale: f32| {
@@ -84,6 +85,7 @@ impl<'g> Int8<'g> {
         let output_scale = lstm.op.declared(Slot::Output(0))?.affine()?.scale;
         Ok(Shared {
             layout: lstm.layout,
+            loops: Loops::of(isa),
             input: to_product(0, input.scale),
             recurrent: to_product(1, hidden.scale),
             input_zero_point: input.zero_point,
@@ -117,7 +119,7 @@ fn lower_wide(cx: &mut Lowering, op: &Node) -> Result<()> {
     let gated = intermediate(op, 4, DType::I8)?;
     let cell_scale = power_of_two(int8.cell_power);
     let params = series::Params {
-        shared: int8.shared(gate_scales.map(|scale| [scale; 2]), gated.scale)?,
+        shared: int8.shared(cx.isa(), gate_scales.map(|scale| [scale; 2]), gated.scale)?,
         peephole: [0, 1, 2, 3].map(|gate| {
             multiplier(cell_scale * int8.varied.peephole[gate].scale / gate_scales[gate])
         }),
@@ -148,7 +150,7 @@ fn lower_narrow(cx: &mut Lowering, op: &Node) -> Result<()> {
             part_scales[gate][side] = scale;
         }
     }
-    let shared = int8.shared(part_scales, power_of_two(-15))?;
+    let shared = int8.shared(cx.isa(), part_scales, power_of_two(-15))?;
     let gain_scale = int8.varied.gain.map(|gain| gain.scale);
     int8.emit(cx, NARROW, &narrow::Params { shared, parts, gain_scale })
 }

@@ -12,14 +12,16 @@ use goldcrest_kernels::recurrent::lstm::table::{Params, Width, cell, scratch_byt
 operators! {
     /// The usual form: 24 inputs, and no coupled gate, peephole, projection or layer normalisation.
     UNIDIRECTIONAL_SEQUENCE_LSTM_I8: UNIDIRECTIONAL_SEQUENCE_LSTM(Input(0): I8, Input(2): I8) if is_usual
-        => lower_i8, [LSTM_I8], Tflm;
+        => lower_i8, [LSTM_I8, LSTM_I8_PLAIN], Tflm;
     /// Only the usual form.
     UNIDIRECTIONAL_SEQUENCE_LSTM_I16: UNIDIRECTIONAL_SEQUENCE_LSTM(Input(0): I16, Input(2): I8)
-        => lower_i16, [LSTM_I16], Tflm;
+        => lower_i16, [LSTM_I16, LSTM_I16_PLAIN], Tflm;
 }
 
-const LSTM_I8: Kernel = Kernel::new("lstm_i8", run::<i8>);
-const LSTM_I16: Kernel = Kernel::new("lstm_i16", run::<i16>);
+const LSTM_I8: Kernel = Kernel::new("lstm_i8", run::<i8, true>);
+const LSTM_I8_PLAIN: Kernel = Kernel::new("lstm_i8_plain", run::<i8, false>);
+const LSTM_I16: Kernel = Kernel::new("lstm_i16", run::<i16, true>);
+const LSTM_I16_PLAIN: Kernel = Kernel::new("lstm_i16_plain", run::<i16, false>);
 
 /// Whether the operator has a coupled gate, a peephole, a projection or layer normalisation.
 fn has_variations(op: &Node) -> bool {
@@ -36,7 +38,7 @@ pub(super) fn is_usual(op: &Node) -> bool {
 
 fn lower_i8(cx: &mut Lowering, op: &Node) -> Result<()> {
     let lstm = Lstm::forward(cx, op)?;
-    lower(cx, &lstm, DType::I32, LSTM_I8)
+    lower::<i8>(cx, &lstm, DType::I32, [LSTM_I8, LSTM_I8_PLAIN])
 }
 
 fn lower_i16(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -48,18 +50,23 @@ fn lower_i16(cx: &mut Lowering, op: &Node) -> Result<()> {
     let lstm = Lstm::forward(cx, op)?;
     symmetric_scale(&lstm.input)?;
     symmetric_scale(&lstm.hidden)?;
-    lower(cx, &lstm, DType::I64, LSTM_I16)
+    lower::<i16>(cx, &lstm, DType::I64, [LSTM_I16, LSTM_I16_PLAIN])
 }
 
 #[inline(always)]
-fn lower(cx: &mut Lowering, lstm: &Lstm, bias: DType, kernel: Kernel) -> Result<()> {
+fn lower<T: Width>(
+    cx: &mut Lowering,
+    lstm: &Lstm,
+    bias: DType,
+    [fast, plain]: [Kernel; 2],
+) -> Result<()> {
     const Q30: f32 = 1.0 / (1 << 30) as f32;
     expect_tanh(&lstm.options)?;
     let tensors = lstm.common(cx, DType::I8, bias)?;
     let (input, hidden) = (lstm.input.affine()?, lstm.hidden.affine()?);
     let (cell_power, cell_scale) =
         (cell_power(&lstm.cell, CELL_POWERS)?, lstm.cell.affine()?.scale);
-    if hidden.scale < 4.0 * Q30 {
+    if !(4.0 * Q30..=2.0).contains(&hidden.scale) {
         return Err(Problem::Scale { slot: lstm.hidden.slot, found: hidden.scale });
     }
     let to_q12 =
@@ -79,7 +86,8 @@ fn lower(cx: &mut Lowering, lstm: &Lstm, bias: DType, kernel: Kernel) -> Result<
             zero_point: hidden.zero_point,
         },
     };
-    let scratch = scratch_bytes(cx.isa(), &lstm.layout);
+    let kernel = if cx.isa() == Isa::Portable { plain } else { fast };
+    let scratch = scratch_bytes::<T>(cx.isa(), &lstm.layout);
     lstm.emit::<COMMON_OPERANDS, _>(cx, kernel, &params, &[tensors.as_flattened()], scratch)
 }
 
@@ -98,9 +106,9 @@ fn cell_clip(clip: f32, scale: f32) -> Clamp {
     Clamp { min: -max, max }
 }
 
-fn run<T: Width>(io: &mut Io) -> Result<Flow, Fault> {
+fn run<T: Width, const FAST: bool>(io: &mut Io) -> Result<Flow, Fault> {
     let weights = super::weights(io)?;
-    let cell = cell::<T>(io.params()?, &weights, io.output(SCRATCH)?);
+    let cell = cell::<T, FAST>(io.params()?, &weights, io.output(SCRATCH)?);
     super::run(io, cell)
 }
 
