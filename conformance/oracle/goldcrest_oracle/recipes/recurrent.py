@@ -127,8 +127,10 @@ def both_directions(g: Graph, x: Tensor, width: int, merged: bool) -> list[Tenso
 
 @recipe("BIDIRECTIONAL_SEQUENCE_LSTM", "float32 hybrid", 3)
 def bidirectional_lstm(g: Graph, name: str, kind: str) -> list[Tensor]:
-    time_major, merged = g.dice.chance(), g.dice.chance()
+    time_major = g.dice.chance()
     x = sequence(g, element_type(g, kind), time_major)
+    # Batch-major and merged, LiteRT looks for each later batch's hidden state in the wrong place.
+    merged = g.dice.chance() and (time_major or x.shape[0] == 1)
     cell = replace(random_cell(g, kind), layer_norm=False)
     constants = [slot for _ in range(2) for slot in lstm.constants(g, x, cell)[0]]
     states = [slot for _ in range(2) for slot in lstm.state(g, x, cell, x.shape[time_major])]
@@ -157,6 +159,8 @@ def rnn(g: Graph, name: str, kind: str) -> list[Tensor]:
         name != "RNN" and g.dice.chance(),
         g.dice.width(),
     )
+    if name == "BIDIRECTIONAL_SEQUENCE_RNN" and kind == "hybrid":
+        time_major = False  # LiteRT would run the whole sequence once for each of its steps.
     x = frame(g, dtype) if name == "RNN" else sequence(g, dtype, time_major)
 
     def direction() -> lstm.Slots:

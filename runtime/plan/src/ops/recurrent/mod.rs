@@ -96,7 +96,7 @@ fn scratch(cx: &mut Lowering, bytes: usize) -> Result<Operand> {
     cx.scratch(bytes as u32)
 }
 
-/// The multiplier for a ratio of scales that the peers work out in `f32`.
+/// The multiplier for a ratio of scales that LiteRT works out in `f32`.
 fn multiplier(ratio: f32) -> Multiplier {
     Multiplier::from_scales(ratio, 1.0, 1.0)
 }

@@ -2,6 +2,7 @@
 
 use super::{FloatWeight, Scaled, float_activation, matrix_size, mode, scratch, state};
 use crate::lower::prelude::*;
+use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::recurrent::svdf::{Float, Layout, Quantized, Tensors};
 use goldcrest_kernels::recurrent::{Loops, Weight};
 use goldcrest_kernels::unary::Integer;
@@ -96,9 +97,9 @@ fn lower_quantized(cx: &mut Lowering, op: &Node) -> Result<()> {
         layout: svdf.layout,
         loops: Loops::of(cx.isa()),
         input_zero_point: input.zero_point,
-        to_state: super::multiplier(input.scale * svdf.feature.scale / state.scale),
+        to_state: Multiplier::from_scales(input.scale, svdf.feature.scale, state.scale),
         state_zero_point: state.zero_point,
-        to_output: super::multiplier(state.scale * svdf.time.scale / output.scale),
+        to_output: Multiplier::from_scales(state.scale, svdf.time.scale, output.scale),
         output_zero_point: output.zero_point,
         clamp: svdf.activation.clamp(&svdf.output)?,
     };

@@ -4,7 +4,7 @@ use super::{
     COMMON_OPERANDS, GAINS, Gates, Lstm, SCRATCH, cell_power, expect_tanh, has_any, offset,
 };
 use crate::lower::prelude::*;
-use crate::ops::recurrent::{multiplier, symmetric_scale};
+use crate::ops::recurrent::symmetric_scale;
 use goldcrest_kernels::fixed::{Clamp, Multiplier};
 use goldcrest_kernels::recurrent::lstm::gates::{CELL_POWERS, Emit, Update};
 use goldcrest_kernels::recurrent::lstm::table::{Params, Width, cell, scratch_bytes};
@@ -69,8 +69,9 @@ fn lower<T: Width>(
     if !(4.0 * Q30..=2.0).contains(&hidden.scale) {
         return Err(Problem::Scale { slot: lstm.hidden.slot, found: hidden.scale });
     }
-    let to_q12 =
-        |scale: f32, weights: &Gates| weights.map(|w| multiplier(scale * w.scale * 4096.0));
+    let to_q12 = |scale: f32, weights: &Gates| {
+        weights.map(|w| Multiplier::from_scales(scale, w.scale, 1.0 / 4096.0))
+    };
     let params = Params {
         layout: lstm.layout,
         input: to_q12(input.scale, &tensors[0]),
