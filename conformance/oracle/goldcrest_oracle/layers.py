@@ -214,11 +214,14 @@ def reshape(g: Graph, x: Tensor, shape: Shape) -> Tensor:
     return g.apply("RESHAPE", [x, g.constant(shape)], g.like(x, x.blank().reshape(shape).shape))
 
 
-def last_frame(g: Graph, x: Tensor) -> Tensor:
-    """`x[:, -1, :]`, as the converter writes it."""
-    bounds = [g.constant(bound) for bound in ((0, -1, 0), (0, 0, x.shape[2]), (1, 1, 1))]
-    table = options("StridedSlice", beginMask=5, endMask=5, shrinkAxisMask=2)
-    return g.apply("STRIDED_SLICE", [x, *bounds], g.like(x, x.shape[::2]), table)
+def last_frame(g: Graph, x: Tensor, time_axis: int = 1) -> Tensor:
+    """`x[:, -1, :]` or `x[-1, :, :]`, as the converter writes it."""
+    begin = [-(axis == time_axis) for axis in range(3)]
+    bounds = [g.constant(bound) for bound in (begin, (0, 0, x.shape[2]), (1, 1, 1))]
+    whole = 7 - (1 << time_axis)
+    table = options("StridedSlice", beginMask=whole, endMask=whole, shrinkAxisMask=7 - whole)
+    shape = (x.shape[1 - time_axis], x.shape[2])
+    return g.apply("STRIDED_SLICE", [x, *bounds], g.like(x, shape), table)
 
 
 # The output quantisation that the specification fixes for each bounded function.

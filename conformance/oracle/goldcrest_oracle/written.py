@@ -15,11 +15,13 @@ from .dice import Dice
 from .graph import Graph, options
 from .judge import judge
 from .layers import Window
+from .lstm import Cell, lstm
 from .peers import tflm
 from .recipes import RECIPES, Recipe
 from .recipes.elementwise import fake_quant_per_channel
 from .recipes.movement import broadcast_along
 from .recipes.networks import composite
+from .recipes.recurrent import element_type
 from .recipes.table import Result
 from .schema import pack, tflite, unpack
 from .tensor import Quant, Tensor
@@ -152,15 +154,24 @@ def follow(recipe: Recipe, g: Graph) -> Result:
     return recipe.build(g, recipe.operator, recipe.dtype)
 
 
-def zero_filters(g: Graph) -> Tensor:
-    """Constant channels, at and off the zero point, that meet padded and unpadded windows."""
-    sparse, x = layers.Storage(zero_share=0.6), g.input("int8", (1, 9, 8, 3))
-    x = layers.conv(g, x, 32, Window((3, 3)), "RELU", storage=sparse)
-    x = layers.depthwise(g, x, Window((3, 3)), "RELU", storage=layers.Storage(zero_share=0.2))
-    x = layers.conv(g, x, 27, Window((1, 1)), storage=sparse)
-    x = layers.depthwise(g, x, Window((3, 3), padding="VALID"))
-    x = layers.conv(g, x, 40, Window((2, 2), padding="VALID"), "RELU", storage=sparse)
-    return layers.conv(g, x, 6, Window((3, 3)), storage=sparse)
+def streaming(g: Graph, kind: str, cells: list[Cell], time_major: bool, last: bool) -> Tensor:
+    """Six frames of two sequences, through a stack of LSTMs."""
+    x = g.input(element_type(g, kind), (6, 2, 5) if time_major else (2, 6, 5))
+    for cell in cells:
+        x = lstm(g, x, cell, time_major=time_major)
+    return layers.last_frame(g, x, int(not time_major)) if last else x
+
+
+VARIED = Cell(8, projection=8, cifg=True, peephole=True, layer_norm=True)
+STREAMING = {
+    "int8": ("int8", [Cell(9), Cell(4)], False, False),
+    "int8_last": ("int8", [Cell(7)], False, True),
+    "int8_time_major_last": ("int8", [Cell(6), Cell(7)], True, True),
+    "int8_time_major_varied": ("int8", [VARIED], True, False),
+    "int16_time_major": ("int16", [Cell(7)], True, False),
+    "float_varied_last": ("float32", [VARIED], False, True),
+    "hybrid_time_major": ("hybrid", [Cell(6, hybrid=True)], True, False),
+}
 
 
 def builds() -> Iterator[tuple[str, Build]]:
@@ -192,7 +203,9 @@ def builds() -> Iterator[tuple[str, Build]]:
     yield "composite/gelu", gelu_composite
     yield "composite/rms_norm_twice", rms_norm_composite
     yield "call/twice", call_twice
-    yield "zero_filters/separable", zero_filters
+    for name, (kind, cells, time_major, last) in STREAMING.items():
+        stack = partial(streaming, kind=kind, cells=cells, time_major=time_major, last=last)
+        yield f"streaming/{name}", stack
     for recipe in RECIPES:
         family, _, operator = recipe.operator.partition("_")
         if family == "STABLEHLO" and operator in STABLEHLO.get(recipe.dtype, "").split():
