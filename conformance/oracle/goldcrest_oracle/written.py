@@ -154,6 +154,17 @@ def follow(recipe: Recipe, g: Graph) -> Result:
     return recipe.build(g, recipe.operator, recipe.dtype)
 
 
+def zero_filters(g: Graph) -> Tensor:
+    """Constant channels, at and off the zero point, that meet padded and unpadded windows."""
+    sparse, x = layers.Storage(zero_share=0.6), g.input("int8", (1, 9, 8, 3))
+    x = layers.conv(g, x, 32, Window((3, 3)), "RELU", storage=sparse)
+    x = layers.depthwise(g, x, Window((3, 3)), "RELU", storage=layers.Storage(zero_share=0.2))
+    x = layers.conv(g, x, 27, Window((1, 1)), storage=sparse)
+    x = layers.depthwise(g, x, Window((3, 3), padding="VALID"))
+    x = layers.conv(g, x, 40, Window((2, 2), padding="VALID"), "RELU", storage=sparse)
+    return layers.conv(g, x, 6, Window((3, 3)), storage=sparse)
+
+
 def streaming(g: Graph, kind: str, cells: list[Cell], time_major: bool, last: bool) -> Tensor:
     """Six frames of two sequences, through a stack of LSTMs."""
     x = g.input(element_type(g, kind), (6, 2, 5) if time_major else (2, 6, 5))
@@ -203,6 +214,7 @@ def builds() -> Iterator[tuple[str, Build]]:
     yield "composite/gelu", gelu_composite
     yield "composite/rms_norm_twice", rms_norm_composite
     yield "call/twice", call_twice
+    yield "zero_filters/separable", zero_filters
     for name, (kind, cells, time_major, last) in STREAMING.items():
         stack = partial(streaming, kind=kind, cells=cells, time_major=time_major, last=last)
         yield f"streaming/{name}", stack
