@@ -130,6 +130,19 @@ fn bad_data_is_an_error_and_the_next_run_works() {
 }
 
 #[test]
+fn integer_division_fails_on_zero_and_wraps_on_overflow() {
+    let mut net = load(fixture!("divide"));
+    let mut divide_by = |last: i32| {
+        net.input(0).unwrap().as_mut_slice().unwrap().fill(i32::MIN);
+        net.input(1).unwrap().as_mut_slice().unwrap().fill(1i32);
+        *net.input(1).unwrap().as_mut_slice().unwrap().last_mut().unwrap() = last;
+        net.run().map(|()| *net.output(0).unwrap().as_slice::<i32>().unwrap().last().unwrap())
+    };
+    assert_eq!(divide_by(0).unwrap_err().fault, Fault::DivisionByZero);
+    assert_eq!(divide_by(-1), Ok(i32::MIN));
+}
+
+#[test]
 fn signatures_are_selected_by_key() {
     let mut net = load(fixture!("two_signatures"));
     assert_eq!(net.signatures().collect::<Vec<_>>(), ["decode", "encode"]);
