@@ -86,10 +86,16 @@ impl Multiplier {
     /// one rounding.
     #[inline]
     pub const fn apply_wide(self, x: i64) -> i32 {
+        let (short, shift) = self.shortened();
+        (x.wrapping_mul(short as i64).wrapping_add(1 << (shift - 1)) >> shift) as i32
+    }
+
+    /// The factor and the right shift, at least one, that [`apply_wide`](Self::apply_wide) uses.
+    #[inline]
+    pub const fn shortened(self) -> (i32, u32) {
         let short =
             if self.mantissa < 0x7fff_0000 { (self.mantissa + 0x8000) >> 16 } else { 0x7fff };
-        let shift = if self.shift < 14 { 15 - self.shift } else { 1 };
-        (x.wrapping_mul(short as i64).wrapping_add(1 << (shift - 1)) >> shift) as i32
+        (short, if self.shift < 14 { (15 - self.shift) as u32 } else { 1 })
     }
 }
 

@@ -179,16 +179,25 @@ pub struct Rescale<'a> {
 }
 
 impl Rescale<'_> {
-    /// The output for a channel's sum.
     #[inline]
-    pub fn apply(&self, sum: i64, channel: usize) -> i32 {
-        let bias = match self.bias {
+    pub(super) fn bias(&self, channel: usize) -> i64 {
+        match self.bias {
             Bias::I16(bias) => of_channel(bias, channel).into(),
             Bias::I32(bias) => of_channel(bias, channel).into(),
             Bias::I64(bias) => of_channel(bias, channel),
-        };
+        }
+    }
+
+    #[inline]
+    pub(super) fn multiplier(&self, channel: usize) -> Multiplier {
+        of_channel(self.multipliers, channel)
+    }
+
+    /// The output for a channel's sum.
+    #[inline]
+    pub fn apply(&self, sum: i64, channel: usize) -> i32 {
         let rounding = Rounding::from_integer(self.common.rounding).unwrap_or(Rounding::Double);
-        let scaled = rounding.scale(sum.wrapping_add(bias), of_channel(self.multipliers, channel));
+        let scaled = rounding.scale(sum.wrapping_add(self.bias(channel)), self.multiplier(channel));
         self.common.clamp.apply(scaled.saturating_add(self.common.output_zero))
     }
 }

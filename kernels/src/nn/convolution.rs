@@ -1,13 +1,13 @@
 //! Layers that slide their weights over an image.
 
 use super::matrix::add_strided_dot;
-use super::{Arithmetic, Layer};
+use super::{Arithmetic, Dense, Layer};
 use crate::window::Axis;
 use bytemuck::{Pod, Zeroable};
 
 /// The input position and the tap, for each tap of a window that lies on the input.
 #[inline]
-pub(super) fn taps(axis: &Axis, output: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+pub(super) fn taps(axis: &Axis, output: usize) -> impl ExactSizeIterator<Item = (usize, usize)> + Clone {
     axis.taps_inside(output).map(move |tap| (axis.position(output, tap) as usize, tap))
 }
 
@@ -54,6 +54,11 @@ pub struct Convolution {
 }
 
 impl Convolution {
+    /// A convolution in one group.
+    pub fn ungrouped([rows, columns]: [Axis; 2], depth: u32, filters: u32) -> Self {
+        Self { rows, columns, depth, filters, group_depth: depth, group_filters: filters }
+    }
+
     /// Weights in one filter.
     pub fn filter_len(&self) -> usize {
         usize::from(self.rows.taps) * usize::from(self.columns.taps) * self.group_depth as usize
@@ -83,6 +88,13 @@ impl Convolution {
     /// The index and the channels of each pixel of an output.
     fn pixels<'a, T>(&self, output: &'a mut [T]) -> impl Iterator<Item = (usize, &'a mut [T])> {
         output.chunks_mut(self.filters.max(1) as usize).enumerate()
+    }
+}
+
+impl From<Dense> for Convolution {
+    fn from(Dense { depth, units }: Dense) -> Self {
+        let point = Axis { input: 1, output: 1, taps: 1, stride: 1, dilation: 1, padding: 0 };
+        Self::ungrouped([point; 2], depth, units)
     }
 }
 

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod convolution;
 pub mod detection;
+pub mod fast;
 mod layer;
 mod matrix;
 pub mod normalize;

@@ -7,6 +7,7 @@
 mod int8;
 mod memory;
 mod mismatch;
+mod nn;
 mod random;
 mod recurrent;
 
@@ -28,6 +29,10 @@ pub struct Suite {
 /// Every suite.
 pub const SUITES: &[Suite] = &[
     // One row a kernel.
+    Suite { name: "16x8 fully connected", run: nn::dense_16x8 },
+    Suite { name: "16x8 conv", run: nn::convolution_16x8 },
+    Suite { name: "float fully connected", run: nn::dense_f32 },
+    Suite { name: "float conv", run: nn::convolution_f32 },
     Suite { name: "int8 rescale", run: int8::scalars::rescale },
     Suite { name: "int8 add", run: int8::scalars::add },
     Suite { name: "int8 matvec", run: int8::products::matvec },

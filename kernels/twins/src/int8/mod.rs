@@ -1,6 +1,6 @@
 //! The int8 kernels.
 
-mod cases;
+pub mod cases;
 pub mod layers;
 pub mod products;
 pub mod scalars;

@@ -11,7 +11,7 @@ mod join;
 mod pad;
 mod reorder;
 mod reshape;
-mod route;
+pub(super) mod route;
 mod scatter;
 mod slice;
 

@@ -1,63 +1,84 @@
 //! Emits a layer with weights in one of its arithmetics. `steps` has the other end of each.
+//!
+//! The first kernel of a row is its plain one. The second is its fast one, where it has one.
 
 use super::shapes::Weighted;
-use super::steps::{HybridParams, TANH, TANH_TO_I8, TANH_TO_I16, UNPACK};
+use super::steps::{HybridParams, TANH, TANH_OF_SUMS, UNPACK};
 use crate::lower::prelude::*;
 use goldcrest_kernels::fixed::{Clamp, FloatClamp, Multiplier};
-use goldcrest_kernels::nn::{Rescaling, Rounding};
+use goldcrest_kernels::nn::{Convolution, Layer, Rescaling, Rounding, fast};
 
 /// The scale of the sums on their way into a fused TANH: finer than any output can show.
 pub(super) const TANH_INPUT_SCALE: f32 = 1.0 / (1 << 22) as f32;
 
-/// A table of one record.
-pub(super) fn store<T: Pod>(cx: &mut Lowering, record: T) -> Result<Operand> {
-    let (table, records) = cx.table(1)?;
-    records[0] = record;
-    Ok(table)
+/// The plain kernel.
+const PLAIN: Choice = Choice { kernel: 0, scratch_bytes: 0 };
+
+/// Which of its row's kernels runs a layer.
+#[derive(Clone, Copy)]
+struct Choice {
+    kernel: usize,
+    scratch_bytes: usize,
 }
 
-impl Weighted<'_> {
+impl<L: Layer + Into<Convolution>> Weighted<'_, L> {
+    /// As [`float`](Self::float), for a row with a fast kernel.
+    pub fn fast_float(&self, cx: &mut Lowering) -> Result<()> {
+        let fast = Choice { kernel: 1, scratch_bytes: fast::float_scratch(&self.layer.into()) };
+        self.float_by(cx, if cx.isa() == Isa::Portable { PLAIN } else { fast })
+    }
+
+    /// As [`quantized`](Self::quantized), for a 16x8 row with a fast kernel.
+    pub fn fast_16x8(&self, cx: &mut Lowering) -> Result<()> {
+        let is_centred = self.input.zero_point(0)? == 0 && self.weights.zero_point(0)? == 0;
+        if cx.isa() == Isa::Portable || !is_centred {
+            return self.quantized(cx);
+        }
+        let scratch_bytes = fast::wide_scratch(cx.isa(), &self.layer.into());
+        self.quantized_by(cx, Choice { kernel: 1, scratch_bytes })
+    }
+}
+
+impl<L: Layer> Weighted<'_, L> {
     /// Floats throughout.
-    pub fn float(&self, cx: &mut Lowering, kernel: Kernel) -> Result<()> {
-        let inputs = [self.input.data, self.weights.data, self.bias(DType::F32.into())?, self.nest];
-        cx.emit(kernel, &self.float_clamp()?, &inputs, &[self.output.data])?;
+    pub fn float(&self, cx: &mut Lowering) -> Result<()> {
+        self.float_by(cx, PLAIN)
+    }
+
+    fn float_by(&self, cx: &mut Lowering, choice: Choice) -> Result<()> {
+        self.emit(cx, choice, &self.float_clamp()?, Operand::NONE, self.output.data)?;
         self.float_tanh(cx)
     }
 
     /// Float activations with integer weights.
-    pub fn hybrid(&self, cx: &mut Lowering, kernel: Kernel) -> Result<()> {
+    pub fn hybrid(&self, cx: &mut Lowering) -> Result<()> {
         self.weights.symmetric_scales(self.channel_axis)?;
         let scales = cx.model_operand(bytemuck::cast_slice(self.weights.quantization.scales));
         let params =
             HybridParams { clamp: self.float_clamp()?, asymmetric: self.traits.asymmetric.into() };
-        let (weights, bias) = (self.unpacked_weights(cx)?, self.bias(DType::F32.into())?);
-        let outputs = [self.output.data, cx.scratch(self.sample_inputs)?];
-        cx.emit(kernel, &params, &[self.input.data, weights, bias, self.nest, scales], &outputs)?;
+        let choice = Choice { scratch_bytes: self.layer.sample_inputs(), ..PLAIN };
+        self.emit(cx, choice, &params, scales, self.output.data)?;
         self.float_tanh(cx)
     }
 
-    /// Integers throughout.
-    pub fn quantized(&self, cx: &mut Lowering, kernel: Kernel) -> Result<()> {
-        let (rescaling, inputs) = self.integer_operands(cx)?;
-        cx.emit(kernel, &rescaling, &inputs, &[self.output.data])
-    }
-
-    /// Integers with a fused TANH. The `kernels` are for int8 and int16, and each writes int32.
-    pub fn quantized_tanh(&self, cx: &mut Lowering, kernels: [Kernel; 2]) -> Result<()> {
-        let is_wide = usize::from(self.input.dtype == DType::I16);
+    /// Int16 with a fused TANH: the row's kernel writes int32, and a second step squashes that.
+    pub fn quantized_tanh(&self, cx: &mut Lowering) -> Result<()> {
         let fine = Affine { scale: TANH_INPUT_SCALE, zero_point: 0 };
         let clamp = Clamp { min: i32::MIN, max: i32::MAX };
-        let (rescaling, inputs) = self.rescaled_to(cx, fine, clamp, Rounding::Nearest)?;
+        let (rescaling, multipliers) = self.rescaling(cx, fine, clamp, Rounding::Nearest)?;
         let sums = cx.scratch(DType::I32.bytes(self.output.count()))?;
-        cx.emit(kernels[is_wide], &rescaling, &inputs, &[sums])?;
+        self.emit(cx, PLAIN, &rescaling, multipliers, sums)?;
         let Affine { scale, zero_point } = self.output.affine()?;
         let affine = goldcrest_kernels::unary::Affine { scale, zero_point };
-        let tanh = [TANH_TO_I8, TANH_TO_I16][is_wide];
-        cx.emit_overlapping(tanh, &affine, &[sums], &[self.output.data], 0)
+        cx.emit_overlapping(TANH_OF_SUMS, &affine, &[sums], &[self.output.data], 0)
     }
 
-    /// The parameters and inputs of an integer step, with the rounding that the peers use.
-    pub fn integer_operands(&self, cx: &mut Lowering) -> Result<(Rescaling, [Operand; 5])> {
+    /// Integers throughout, with the rounding that the peers use.
+    pub fn quantized(&self, cx: &mut Lowering) -> Result<()> {
+        self.quantized_by(cx, PLAIN)
+    }
+
+    fn quantized_by(&self, cx: &mut Lowering, choice: Choice) -> Result<()> {
         let has_narrow_sums = self.bias.map_or(self.traits.narrow_sums, |b| b.dtype == DType::I32);
         let rounding = match (self.input.dtype, self.weights.dtype) {
             (DType::U8, _) | (DType::I16, DType::I4) if self.traits.is_matrix => Rounding::Nearest,
@@ -65,16 +86,18 @@ impl Weighted<'_> {
             _ => Rounding::Double,
         };
         let clamp = self.traits.activation.clamp(&self.output)?;
-        self.rescaled_to(cx, self.output.affine()?, clamp, rounding)
+        let (rescaling, multipliers) = self.rescaling(cx, self.output.affine()?, clamp, rounding)?;
+        self.emit(cx, choice, &rescaling, multipliers, self.output.data)
     }
 
-    fn rescaled_to(
+    /// The parameters of an integer step, and its table of multipliers.
+    fn rescaling(
         &self,
         cx: &mut Lowering,
         output: Affine,
         clamp: Clamp,
         rounding: Rounding,
-    ) -> Result<(Rescaling, [Operand; 5])> {
+    ) -> Result<(Rescaling, Operand)> {
         let (input, count) = (self.input.affine()?, self.weights.quantization.scales.len());
         let scales = match count {
             1 => self.weights.scales(self.channel_axis),
@@ -98,15 +121,30 @@ impl Weighted<'_> {
             rounding: rounding as u16,
             bias_size: self.bias.map_or(0, |bias| bias.dtype.size() as u16),
         };
-        let bias = self.bias(match self.input.dtype {
-            DType::I16 => DType::I16 | DType::I32 | DType::I64,
-            _ => DType::I32.into(),
-        })?;
-        Ok((rescaling, [self.input.data, self.unpacked_weights(cx)?, bias, self.nest, multipliers]))
+        Ok((rescaling, multipliers))
     }
 
-    fn bias(&self, types: TypeSet) -> Result<Operand> {
-        self.bias.map_or(Ok(Operand::NONE), |bias| bias.expect_type(types).map(|()| bias.data))
+    fn emit<P: Pod>(
+        &self,
+        cx: &mut Lowering,
+        choice: Choice,
+        params: &P,
+        scales: Operand,
+        output: Operand,
+    ) -> Result<()> {
+        if let Some(bias) = &self.bias {
+            bias.expect_type(match self.input.dtype {
+                DType::F32 => DType::F32.into(),
+                DType::I16 => DType::I16 | DType::I32 | DType::I64,
+                _ => DType::I32.into(),
+            })?;
+        }
+        let bias = self.bias.map_or(Operand::NONE, |bias| bias.data);
+        let (layer, records) = cx.table(1)?;
+        records[0] = self.layer;
+        let inputs = [self.input.data, self.unpacked_weights(cx)?, bias, layer, scales];
+        let outputs = [output, cx.scratch(choice.scratch_bytes as u32)?];
+        cx.emit(cx.row_kernel(choice.kernel)?, params, &inputs, &outputs)
     }
 
     /// Int4 weights are widened for the length of the layer alone.

@@ -6,19 +6,13 @@ use goldcrest_kernels::nn::unpool::{Outside, Unpool};
 use goldcrest_kernels::window::{Axis, Window};
 
 operators! {
-    AVERAGE_POOL_2D_F32: AVERAGE_POOL_2D(Input(0): F32)
-        => |cx, op| lower_pool(cx, op, AVERAGE_F32), [AVERAGE_F32], Tflm;
-    AVERAGE_POOL_2D_I16: AVERAGE_POOL_2D(Input(0): I16)
-        => |cx, op| lower_pool(cx, op, AVERAGE_I16), [AVERAGE_I16], Tflm;
-    AVERAGE_POOL_2D_U8: AVERAGE_POOL_2D(Input(0): U8)
-        => |cx, op| lower_pool(cx, op, AVERAGE_U8), [AVERAGE_U8], LiteRt;
-    MAX_POOL_2D_F32: MAX_POOL_2D(Input(0): F32)
-        => |cx, op| lower_pool(cx, op, MAX_F32), [MAX_F32], Tflm;
-    MAX_POOL_2D_I16: MAX_POOL_2D(Input(0): I16)
-        => |cx, op| lower_pool(cx, op, MAX_I16), [MAX_I16], Tflm;
-    MAX_POOL_2D_U8: MAX_POOL_2D(Input(0): U8)
-        => |cx, op| lower_pool(cx, op, MAX_U8), [MAX_U8], LiteRt;
-    L2_POOL_2D_F32: L2_POOL_2D(Input(0): F32) => |cx, op| lower_pool(cx, op, L2_F32), [L2_F32], Tflm;
+    AVERAGE_POOL_2D_F32: AVERAGE_POOL_2D(Input(0): F32) => lower_pool, [AVERAGE_F32], Tflm;
+    AVERAGE_POOL_2D_I16: AVERAGE_POOL_2D(Input(0): I16) => lower_pool, [AVERAGE_I16], Tflm;
+    AVERAGE_POOL_2D_U8: AVERAGE_POOL_2D(Input(0): U8) => lower_pool, [AVERAGE_U8], LiteRt;
+    MAX_POOL_2D_F32: MAX_POOL_2D(Input(0): F32) => lower_pool, [MAX_F32], Tflm;
+    MAX_POOL_2D_I16: MAX_POOL_2D(Input(0): I16) => lower_pool, [MAX_I16], Tflm;
+    MAX_POOL_2D_U8: MAX_POOL_2D(Input(0): U8) => lower_pool, [MAX_U8], LiteRt;
+    L2_POOL_2D_F32: L2_POOL_2D(Input(0): F32) => lower_pool, [L2_F32], Tflm;
     /// Float indices count within a window, and int32 ones within an image.
     MAX_UNPOOLING_2D_F32: CUSTOM "MaxUnpooling2D"(Input(0): F32, Input(1): F32 | I32)
         => lower_unpool, [UNPOOL_BY_WINDOW, UNPOOL_FLAT], Mathematics;
@@ -32,7 +26,7 @@ struct Params {
     clamp: [u32; 2],
 }
 
-fn lower_pool(cx: &mut Lowering, op: &Node, kernel: Kernel) -> Result<()> {
+fn lower_pool(cx: &mut Lowering, op: &Node) -> Result<()> {
     let (input, options) = (cx.input(op, 0)?, op.options(OptionsKind::Pool2d)?);
     let [batches, height, width, depth] = input.dims()?;
     let taps = [4, 3].map(|id| options.get(Field::new(id, "", 0i32)) as u32);
@@ -51,7 +45,7 @@ fn lower_pool(cx: &mut Lowering, op: &Node, kernel: Kernel) -> Result<()> {
         }
         bytemuck::cast(activation.clamp(&output)?)
     };
-    cx.emit(kernel, &Params { pool: Pool { window, depth }, clamp }, &[input.data], &[output.data])
+    cx.emit(cx.row_kernel(0)?, &Params { pool: Pool { window, depth }, clamp }, &[input.data], &[output.data])
 }
 
 #[inline]

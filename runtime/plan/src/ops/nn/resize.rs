@@ -4,15 +4,14 @@ use crate::lower::prelude::*;
 use goldcrest_kernels::nn::resize::{Resize, Stretch};
 
 operators! {
-    RESIZE_BILINEAR_F32: RESIZE_BILINEAR(Input(0): F32) => |cx, op| lower(cx, op, F32), [F32], Tflm;
-    RESIZE_BILINEAR_I8: RESIZE_BILINEAR(Input(0): I8) => |cx, op| lower(cx, op, I8), [I8], Tflm;
-    RESIZE_BILINEAR_I16: RESIZE_BILINEAR(Input(0): I16) => |cx, op| lower(cx, op, I16), [I16], LiteRt;
-    RESIZE_BILINEAR_U8: RESIZE_BILINEAR(Input(0): U8) => |cx, op| lower(cx, op, U8), [U8], LiteRt;
-    RESIZE_NEAREST_NEIGHBOR: RESIZE_NEAREST_NEIGHBOR(Input(0): F32 | F16 | I32 | I16 | I8 | U8)
-        => |cx, op| lower(cx, op, NEAREST), [NEAREST], Tflm;
+    RESIZE_BILINEAR_F32: RESIZE_BILINEAR(Input(0): F32) => lower, [F32], Tflm;
+    RESIZE_BILINEAR_I8: RESIZE_BILINEAR(Input(0): I8) => lower, [I8], Tflm;
+    RESIZE_BILINEAR_I16: RESIZE_BILINEAR(Input(0): I16) => lower, [I16], LiteRt;
+    RESIZE_BILINEAR_U8: RESIZE_BILINEAR(Input(0): U8) => lower, [U8], LiteRt;
+    RESIZE_NEAREST_NEIGHBOR: RESIZE_NEAREST_NEIGHBOR(Input(0): F32 | F16 | I32 | I16 | I8 | U8) => lower, [NEAREST], Tflm;
 }
 
-fn lower(cx: &mut Lowering, op: &Node, kernel: Kernel) -> Result<()> {
+fn lower(cx: &mut Lowering, op: &Node) -> Result<()> {
     let (input, size) = (cx.input(op, 0)?, cx.input(op, 1)?);
     let [batches, height, width, depth] = input.dims()?;
     size.expect_count(2)?;
@@ -42,7 +41,7 @@ fn lower(cx: &mut Lowering, op: &Node, kernel: Kernel) -> Result<()> {
         |len, axis: usize| Stretch::new(len, output.shape[axis], align_corners, half_pixel);
     let depth = if is_bilinear { depth } else { input.dtype.bytes(depth) };
     let resize = Resize { rows: stretch(height, 1), columns: stretch(width, 2), depth };
-    cx.emit(kernel, &resize, &[input.data], &[output.data])
+    cx.emit(cx.row_kernel(0)?, &resize, &[input.data], &[output.data])
 }
 
 #[inline]

@@ -11,15 +11,15 @@ operators! {
     SOFTMAX_F32: SOFTMAX(Input(0): F32) => lower_softmax_f32, [SOFTMAX_FLOAT], Tflm;
     SOFTMAX_I16: SOFTMAX(Input(0): I16) => lower_softmax_i16, [SOFTMAX_WIDE], Tflm;
     SOFTMAX_I8_I16: SOFTMAX(Input(0): I8, Output(0): I16)
-        => |cx, op| lower_softmax_bytes(cx, op, DType::I16, SOFTMAX_WIDENING), [SOFTMAX_WIDENING], Tflm;
+        => |cx, op| lower_softmax_bytes(cx, op, DType::I16), [SOFTMAX_WIDENING], Tflm;
     SOFTMAX_U8: SOFTMAX(Input(0): U8)
-        => |cx, op| lower_softmax_bytes(cx, op, DType::U8, SOFTMAX_UNSIGNED), [SOFTMAX_UNSIGNED], LiteRt;
+        => |cx, op| lower_softmax_bytes(cx, op, DType::U8), [SOFTMAX_UNSIGNED], LiteRt;
     LOG_SOFTMAX_F32: LOG_SOFTMAX(Input(0): F32) => lower_log_f32, [LOG_F32], Tflm;
-    LOG_SOFTMAX_I8: LOG_SOFTMAX(Input(0): I8) => |cx, op| lower_log_bytes(cx, op, LOG_I8), [LOG_I8], Tflm;
-    LOG_SOFTMAX_U8: LOG_SOFTMAX(Input(0): U8) => |cx, op| lower_log_bytes(cx, op, LOG_U8), [LOG_U8], LiteRt;
-    L2_NORMALIZATION_F32: L2_NORMALIZATION(Input(0): F32) => |cx, op| lower_l2(cx, op, L2_F32), [L2_F32], Tflm;
-    L2_NORMALIZATION_I8: L2_NORMALIZATION(Input(0): I8) => |cx, op| lower_l2(cx, op, L2_I8), [L2_I8], Tflm;
-    L2_NORMALIZATION_U8: L2_NORMALIZATION(Input(0): U8) => |cx, op| lower_l2(cx, op, L2_U8), [L2_U8], LiteRt;
+    LOG_SOFTMAX_I8: LOG_SOFTMAX(Input(0): I8) => lower_log_bytes, [LOG_I8], Tflm;
+    LOG_SOFTMAX_U8: LOG_SOFTMAX(Input(0): U8) => lower_log_bytes, [LOG_U8], LiteRt;
+    L2_NORMALIZATION_F32: L2_NORMALIZATION(Input(0): F32) => lower_l2, [L2_F32], Tflm;
+    L2_NORMALIZATION_I8: L2_NORMALIZATION(Input(0): I8) => lower_l2, [L2_I8], Tflm;
+    L2_NORMALIZATION_U8: L2_NORMALIZATION(Input(0): U8) => lower_l2, [L2_U8], LiteRt;
     LOCAL_RESPONSE_NORMALIZATION_F32: LOCAL_RESPONSE_NORMALIZATION(Input(0): F32)
         => lower_local_response, [LOCAL_RESPONSE], Mathematics;
 }
@@ -60,10 +60,10 @@ impl<'g> Rows<'g> {
         Softmax::new(self.depth, beta, found).ok_or(Problem::Scale { slot, found })
     }
 
-    #[inline(always)]
-    fn emit<P: Pod>(&self, cx: &mut Lowering, kernel: Kernel, params: &P) -> Result<()> {
+    /// Emits the row's kernel, in place where it can be.
+    fn emit<P: Pod>(&self, cx: &mut Lowering, params: &P) -> Result<()> {
         let (input, output) = (self.input.data, self.output.data);
-        cx.emit_overlapping(kernel, params, &[input], &[output], output.len - input.len)
+        cx.emit_overlapping(cx.row_kernel(0)?, params, &[input], &[output], output.len - input.len)
     }
 }
 
@@ -84,7 +84,7 @@ struct FloatSoftmax {
 
 fn lower_softmax_f32(cx: &mut Lowering, op: &Node) -> Result<()> {
     let rows = Rows::of(cx, op, None)?;
-    rows.emit(cx, SOFTMAX_FLOAT, &FloatSoftmax { depth: rows.depth, beta: beta(op)? })
+    rows.emit(cx, &FloatSoftmax { depth: rows.depth, beta: beta(op)? })
 }
 
 const SOFTMAX_FLOAT: Kernel = Kernel::new("softmax_f32", |io| {
@@ -107,10 +107,10 @@ const SOFTMAX_WIDE: Kernel = Kernel::new("softmax_i16", |io| {
     Ok(Flow::Next)
 });
 
-fn lower_softmax_bytes(cx: &mut Lowering, op: &Node, dtype: DType, kernel: Kernel) -> Result<()> {
+fn lower_softmax_bytes(cx: &mut Lowering, op: &Node, dtype: DType) -> Result<()> {
     let rows = Rows::of(cx, op, Some(dtype))?;
     rows.expect_output(1 << dtype.bits(), dtype.range().0)?;
-    rows.emit(cx, kernel, &rows.byte_softmax(positive_beta(op)?)?)
+    rows.emit(cx, &rows.byte_softmax(positive_beta(op)?)?)
 }
 
 const SOFTMAX_WIDENING: Kernel = Kernel::new("softmax_i8_to_i16", softmax_bytes::<i8, i16>);
@@ -123,7 +123,7 @@ fn softmax_bytes<I: Integer, O: Integer>(io: &mut Io) -> Result<Flow, Fault> {
 
 fn lower_log_f32(cx: &mut Lowering, op: &Node) -> Result<()> {
     let rows = Rows::of(cx, op, None)?;
-    rows.emit(cx, LOG_F32, &rows.depth)
+    rows.emit(cx, &rows.depth)
 }
 
 const LOG_F32: Kernel = Kernel::new("log_softmax_f32", |io| {
@@ -131,10 +131,10 @@ const LOG_F32: Kernel = Kernel::new("log_softmax_f32", |io| {
     Ok(Flow::Next)
 });
 
-fn lower_log_bytes(cx: &mut Lowering, op: &Node, kernel: Kernel) -> Result<()> {
+fn lower_log_bytes(cx: &mut Lowering, op: &Node) -> Result<()> {
     let rows = Rows::of(cx, op, None)?;
     rows.expect_output(16, rows.output.dtype.range().1)?;
-    rows.emit(cx, kernel, &rows.byte_softmax(1.0)?)
+    rows.emit(cx, &rows.byte_softmax(1.0)?)
 }
 
 const LOG_I8: Kernel = Kernel::new("log_softmax_i8", log_bytes::<i8>);
@@ -153,7 +153,7 @@ struct L2 {
     output_zero: i32,
 }
 
-fn lower_l2(cx: &mut Lowering, op: &Node, kernel: Kernel) -> Result<()> {
+fn lower_l2(cx: &mut Lowering, op: &Node) -> Result<()> {
     let activation = Field::new(0, "fused_activation_function", 0i8);
     op.options(OptionsKind::L2Norm)?.within(activation, 0..=0)?;
     let rows = Rows::of(cx, op, None)?;
@@ -163,7 +163,7 @@ fn lower_l2(cx: &mut Lowering, op: &Node, kernel: Kernel) -> Result<()> {
         params.output_zero = rows.output.dtype.range().0 + 128;
         rows.expect_output(128, params.output_zero)?;
     }
-    rows.emit(cx, kernel, &params)
+    rows.emit(cx, &params)
 }
 
 const L2_F32: Kernel = Kernel::new("l2_normalization_f32", |io| {

@@ -1,21 +1,20 @@
 //! Checks the shapes of the layers with weights, whatever their types.
 
 use crate::lower::prelude::*;
+use crate::ops::movement::route::Route;
 use goldcrest_kernels::nn::{
-    BATCH_AXES, BatchAxis, Convolution, Convolution3d, Dense, Layer, MatrixProduct,
+    BATCH_AXES, BatchAxis, Convolution, Convolution3d, Dense, MatrixProduct,
 };
 use goldcrest_kernels::window::Axis;
 
 /// A layer whose shapes agree, and whose output has its memory.
-pub(super) struct Weighted<'g> {
+pub(super) struct Weighted<'g, L> {
     pub input: Tensor<'g>,
     pub weights: Tensor<'g>,
     pub bias: Option<Tensor<'g>>,
     pub output: Tensor<'g>,
-    /// A table that holds its [`Layer`].
-    pub nest: Operand,
-    /// The inputs of one sample.
-    pub sample_inputs: u32,
+    /// Its loop nest. A step may read it as a layer that wraps this one.
+    pub layer: L,
     /// The axis of the weights that runs along the output's last.
     pub channel_axis: usize,
     pub traits: Traits,
@@ -39,15 +38,6 @@ impl Traits {
     }
 }
 
-/// The field of each operator's options that has its activation.
-pub(super) const DENSE_ACTIVATION: (OptionsKind, u8) = (OptionsKind::FullyConnected, 0);
-pub(super) const CONV_ACTIVATION: (OptionsKind, u8) = (OptionsKind::Conv2d, 3);
-pub(super) const DEPTHWISE_ACTIVATION: (OptionsKind, u8) = (OptionsKind::DepthwiseConv2d, 4);
-
-pub(super) fn activation(op: &Node, (kind, id): (OptionsKind, u8)) -> Result<Activation> {
-    Activation::read(&op.options(kind)?, id)
-}
-
 fn asks_for_narrow_sums(options: &Options, id: u8) -> bool {
     options.get(Field::new(id, "quantized_bias_type", 0u8)) == DType::I32 as u8
 }
@@ -60,27 +50,25 @@ impl<'g> Operands<'g> {
         Ok(Self(cx.input(op, 0)?, cx.input(op, 1)?, 2))
     }
 
-    #[inline]
-    fn finish(
+    fn finish<L>(
         &self,
         cx: &mut Lowering,
         op: &Node<'g>,
-        layer: impl Layer,
+        layer: L,
         (shape, channel_axis): (&[u32], usize),
         traits: Traits,
-    ) -> Result<Weighted<'g>> {
+    ) -> Result<Weighted<'g, L>> {
         let &Self(input, weights, bias) = self;
         let bias = cx.optional_input(op, bias)?;
         if let Some(bias) = &bias {
             bias.expect_count(weights.shape[channel_axis])?;
         }
         let output = cx.output(op, 0, input.dtype, shape)?;
-        let (nest, sample_inputs) = (super::forms::store(cx, layer)?, layer.sample_inputs() as u32);
-        Ok(Weighted { input, weights, bias, output, nest, sample_inputs, channel_axis, traits })
+        Ok(Weighted { input, weights, bias, output, layer, channel_axis, traits })
     }
 }
 
-pub(super) fn dense<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g>> {
+pub(super) fn dense<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Dense>> {
     let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
     let options = op.options(OptionsKind::FullyConnected)?;
     options.within(Field::new(1, "weights_format", 0i8), 0..=0)?;
@@ -94,7 +82,7 @@ pub(super) fn dense<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g>
     let shape =
         if keeps_axes { input.shape.with(last, units) } else { Shape::new(&[rows, units]) }?;
     let traits = Traits {
-        activation: activation(op, DENSE_ACTIVATION)?,
+        activation: Activation::read(&options, 0)?,
         is_matrix: true,
         asymmetric: options.get(Field::new(3, "asymmetric_quantize_inputs", false)),
         narrow_sums: asks_for_narrow_sums(&options, 4),
@@ -102,17 +90,12 @@ pub(super) fn dense<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g>
     operands.finish(cx, op, Dense { depth, units }, (&shape, 0), traits)
 }
 
-/// A convolution in one group.
-fn ungrouped([rows, columns]: [Axis; 2], depth: u32, filters: u32) -> Convolution {
-    Convolution { rows, columns, depth, filters, group_depth: depth, group_filters: filters }
-}
-
 /// How many times `part` goes into `whole`, if it goes exactly and at least once.
 fn times_within(whole: u32, part: u32, fault: &'static str) -> Result<u32> {
     whole.checked_div(part).filter(|&n| n > 0 && n * part == whole).ok_or(Problem::Invalid(fault))
 }
 
-pub(super) fn convolution<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g>> {
+pub(super) fn convolution<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Convolution>> {
     let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
     let options = op.options(OptionsKind::Conv2d)?;
     let ([batches, _, _, depth], [filters, height, width, group_depth]) =
@@ -122,18 +105,18 @@ pub(super) fn convolution<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weight
         times_within(depth, group_depth, "the weights' channels do not divide the input's")?;
     let group_filters = times_within(filters, groups, "the groups do not divide the filters")?;
     let axes = [window.rows, window.columns];
-    let layer = Convolution { group_depth, group_filters, ..ungrouped(axes, depth, filters) };
+    let layer = Convolution { group_depth, group_filters, ..Convolution::ungrouped(axes, depth, filters) };
     let traits = Traits {
         // LiteRT picks its hybrid kernel by the scales, and the two quantise differently.
         asymmetric: groups > 1 || weights.quantization.scales.windows(2).any(|s| s[0] != s[1]),
         narrow_sums: asks_for_narrow_sums(&options, 6),
-        ..Traits::of_convolution(activation(op, CONV_ACTIVATION)?)
+        ..Traits::of_convolution(Activation::read(&options, 3)?)
     };
     let shape = [batches, axes[0].output, axes[1].output, filters];
     operands.finish(cx, op, layer, (&shape, 0), traits)
 }
 
-pub(super) fn depthwise<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g>> {
+pub(super) fn depthwise<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Convolution>> {
     let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
     let options = op.options(OptionsKind::DepthwiseConv2d)?;
     let ([batches, _, _, depth], [_, height, width, filters]) = (input.dims()?, weights.dims()?);
@@ -143,13 +126,13 @@ pub(super) fn depthwise<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted
     let group_filters =
         times_within(filters, depth, "the input's channels do not divide the weights'")?;
     let axes = [window.rows, window.columns];
-    let layer = Convolution { group_depth: 1, group_filters, ..ungrouped(axes, depth, filters) };
+    let layer = Convolution { group_depth: 1, group_filters, ..Convolution::ungrouped(axes, depth, filters) };
     let shape = [batches, axes[0].output, axes[1].output, filters];
-    let traits = Traits::of_convolution(activation(op, DEPTHWISE_ACTIVATION)?);
+    let traits = Traits::of_convolution(Activation::read(&options, 4)?);
     operands.finish(cx, op, layer, (&shape, 3), traits)
 }
 
-pub(super) fn transposed<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g>> {
+pub(super) fn transposed<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Convolution>> {
     let wanted = cx.input(op, 0)?;
     wanted.expect_count(4)?;
     let shape = Shape::new(bytemuck::cast_slice(&cx.ints(&wanted)?))?;
@@ -166,12 +149,12 @@ pub(super) fn transposed<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighte
         let output = shape[i + 1];
         padding.axis(output, taps, strides[i], 1).map(|back| Axis { input, output, ..back })
     };
-    let layer = ungrouped([axis(0, rows, height)?, axis(1, columns, width)?], depth, filters);
+    let layer = Convolution::ungrouped([axis(0, rows, height)?, axis(1, columns, width)?], depth, filters);
     let traits = Traits::of_convolution(Activation::read(&options, 3)?);
     operands.finish(cx, op, layer, (&shape, 0), traits)
 }
 
-pub(super) fn convolution_3d<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g>> {
+pub(super) fn convolution_3d<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Convolution3d>> {
     let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
     let ([batches, _, _, _, depth], [_, _, _, _, filters]) = (input.dims()?, weights.dims()?);
     weights.expect_dim(3, depth)?;
@@ -184,7 +167,7 @@ pub(super) fn convolution_3d<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Wei
         padding.axis(input.shape[i + 1], weights.shape[i], stride, dilation)
     };
     let (planes, rows, columns) = (axis(0, 1)?, axis(1, 3)?, axis(2, 2)?);
-    let layer = Convolution3d { planes, image: ungrouped([rows, columns], depth, filters) };
+    let layer = Convolution3d { planes, image: Convolution::ungrouped([rows, columns], depth, filters) };
     let shape = [batches, planes.output, rows.output, columns.output, filters];
     let traits = Traits::of_convolution(Activation::read(&options, 4)?);
     operands.finish(cx, op, layer, (&shape, 4), traits)
@@ -196,7 +179,7 @@ fn matrices<'t>(tensor: &'t Tensor) -> Result<(&'t [u32], [u32; 2])> {
     split.ok_or(Problem::Rank { slot: tensor.slot, expected: 2, found: tensor.shape.len() as u8 })
 }
 
-pub(super) fn matrix_product<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g>> {
+pub(super) fn matrix_product<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, MatrixProduct>> {
     let (left, right) = (cx.input(op, 0)?, cx.input(op, 1)?);
     let options = op.options(OptionsKind::BatchMatMul)?;
     let flag = |id, name| options.get(Field::new(id, name, false));
@@ -225,8 +208,11 @@ pub(super) fn matrix_product<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Wei
     let mut input = left;
     if flip_left {
         input.data = cx.scratch(left.data.len)?;
-        let flip = [a[0], a[1], left.dtype.size()];
-        cx.emit(super::steps::FLIP, &flip, &[left.data], &[input.data])?;
+        let mut route = Route::default();
+        route.read(left_stack.iter().product(), (rows * depth) as i32)?;
+        route.read(rows, 1)?;
+        route.read(depth, rows as i32)?;
+        route.copy(cx, left.dtype, left.data, input.data)?;
     }
     let row = Dense { depth, units };
     let layer = MatrixProduct { row, rows, transposed: flip_right.into(), batches };

@@ -1,11 +1,11 @@
 //! The steps of the layers with weights. Their inputs are the activations, the weights, the bias,
-//! the [`Layer`], and then the scales or the multipliers.
+//! the [`Layer`], and then the scales or the multipliers. Their second output is scratch.
 
 use super::forms::TANH_INPUT_SCALE;
 use crate::lower::prelude::*;
 use goldcrest_kernels::fixed::FloatClamp;
 use goldcrest_kernels::math::{tanh, tanh_in_place};
-use goldcrest_kernels::nn::{self, Accumulator, Bias, Float, Layer, Quantized, Rescale, Rescaling};
+use goldcrest_kernels::nn::{self, fast, Accumulator, Bias, Convolution, Float, Layer, Quantized, Rescale, Rescaling};
 use goldcrest_kernels::unary::{self, Integer};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -26,6 +26,12 @@ pub(super) fn float<L: Layer>(io: &mut Io) -> Result<Flow, Fault> {
     Ok(Flow::Next)
 }
 
+pub(super) fn fast_float<L: Layer + Into<Convolution>>(io: &mut Io) -> Result<Flow, Fault> {
+    let (layer, float) = (*record::<L>(io, 3)?, Float { bias: io.input(2)?, clamp: *io.params()? });
+    fast::float(&layer.into(), &float, (io.input(0)?, io.input(1)?, io.output(0)?), io.output(1)?);
+    Ok(Flow::Next)
+}
+
 pub(super) fn hybrid<L: Layer>(io: &mut Io) -> Result<Flow, Fault> {
     let &HybridParams { clamp, asymmetric } = io.params()?;
     let (layer, how) =
@@ -35,7 +41,7 @@ pub(super) fn hybrid<L: Layer>(io: &mut Io) -> Result<Flow, Fault> {
     Ok(Flow::Next)
 }
 
-pub(super) fn rescale<'a>(io: &Io<'a>) -> Result<Rescale<'a>, Fault> {
+fn rescale<'a>(io: &Io<'a>) -> Result<Rescale<'a>, Fault> {
     let common: Rescaling = *io.params()?;
     let bias = match common.bias_size {
         2 => Bias::I16(io.input(2)?),
@@ -54,36 +60,28 @@ pub(super) fn quantized<L: Layer, I: Integer, W: Integer, S: Accumulator, O: Int
     Ok(Flow::Next)
 }
 
+pub(super) fn fast_16x8<L: Layer + Into<Convolution>>(io: &mut Io) -> Result<Flow, Fault> {
+    let (layer, operands) = (*record::<L>(io, 3)?, (io.input(0)?, io.input(1)?, io.output(0)?));
+    fast::wide(&layer.into(), &rescale(io)?, operands, io.output(1)?).ok_or(Fault::BrokenPlan)?;
+    Ok(Flow::Next)
+}
+
 pub(super) const TANH: Kernel = Kernel::new("fused_tanh_f32", |io| {
     tanh_in_place(io.output(0)?);
     Ok(Flow::Next)
 });
-pub(super) const TANH_TO_I8: Kernel = Kernel::new("fused_tanh_i8", tanh_of_sums::<i8>);
-pub(super) const TANH_TO_I16: Kernel = Kernel::new("fused_tanh_i16", tanh_of_sums::<i16>);
 
-fn tanh_of_sums<O: Integer>(io: &mut Io) -> Result<Flow, Fault> {
+pub(super) const TANH_OF_SUMS: Kernel = Kernel::new("fused_tanh_i16", |io| {
     let affine: unary::Affine = *io.params()?;
-    let quantize = |real| O::saturate(affine.quantize(real));
+    let quantize = |real| i16::saturate(affine.quantize(real));
     io.in_out()?.map(|_, sum: i32| quantize(tanh(sum as f32 * TANH_INPUT_SCALE)));
     Ok(Flow::Next)
-}
+});
 
 pub(super) const UNPACK: Kernel = Kernel::new("unpack_i4", |io| {
     let packed = io.input::<i8>(0)?;
     for (i, weight) in io.output::<i8>(0)?.iter_mut().enumerate() {
         *weight = packed[i / 2] << (4 - i % 2 * 4) >> 4;
-    }
-    Ok(Flow::Next)
-});
-
-pub(super) const FLIP: Kernel = Kernel::new("flip", |io| {
-    let [rows, columns, size] = io.params::<[u32; 3]>()?.map(|n| n as usize);
-    let input = io.input::<u8>(0)?;
-    for (i, to) in io.output::<u8>(0)?.chunks_mut(size).enumerate() {
-        let (m, j) = (i / (rows * columns), i % (rows * columns));
-        to.copy_from_slice(
-            &input[(m * rows * columns + j % rows * columns + j / rows) * size..][..size],
-        );
     }
     Ok(Flow::Next)
 });

@@ -1,0 +1,98 @@
+//! Fast convolutions and fully connected layers, on floats and on 16x8.
+//!
+//! The patch under each window becomes one vector, which the back end multiplies by a block of
+//! filters. A fully connected layer is a convolution of one-pixel images. The twin of each kernel
+//! here is [`run_layer`](super::run_layer).
+
+mod float;
+mod wide;
+
+pub use float::{float, float_scratch};
+pub use wide::{wide, wide_scratch};
+
+use super::Convolution;
+use super::convolution::taps;
+use super::layer::samples;
+use bytemuck::Pod;
+use core::ops::Range;
+
+/// Multiplies patches by a block of filters, and finishes the outputs.
+trait Block {
+    type Value: Pod;
+    type Weight;
+
+    /// The most filters in a block.
+    const FILTERS: usize;
+
+    /// Gets ready for these filters.
+    fn begin(&mut self, filters: Range<usize>);
+
+    /// `weights` starts at the block's first filter, and `output` has an element for each.
+    fn run(&mut self, patch: &[Self::Value], weights: &[Self::Weight], output: &mut [Self::Value]);
+}
+
+/// The elements that a gathered patch needs: none if each is one pixel, which is read in place.
+fn patch_len(layer: &Convolution) -> usize {
+    let is_point = [layer.rows, layer.columns].iter().all(|axis| {
+        axis.taps == 1 && axis.taps_inside((axis.output as usize).saturating_sub(1)).len() == 1 && axis.padding == 0
+    });
+    if is_point { 0 } else { layer.filter_len() }
+}
+
+#[inline]
+fn convolve<B: Block>(
+    layer: &Convolution,
+    block: &mut B,
+    (input, weights, output): (&[B::Value], &[B::Weight], &mut [B::Value]),
+    gathered: &mut [B::Value],
+) {
+    let (filters, group_filters) = (layer.filters as usize, layer.group_filters.max(1) as usize);
+    let mut first = 0;
+    while first < filters {
+        let group = first / group_filters;
+        let end = ((group + 1) * group_filters).min(first.saturating_add(B::FILTERS));
+        block.begin(first..end);
+        let weights = &weights[first * layer.filter_len()..];
+        for (image, weights, output) in samples(layer, input, weights, output) {
+            let image = &image[group * layer.group_depth as usize..];
+            let (mut y, mut x) = (0, 0);
+            for output in output.chunks_mut(filters) {
+                block.run(patch(layer, image, [y, x], gathered), weights, &mut output[first..end]);
+                (y, x) = if x + 1 == layer.columns.output as usize { (y + 1, 0) } else { (y, x + 1) };
+            }
+        }
+        first = end;
+    }
+}
+
+/// The inputs under the window of an output pixel, in the order of a filter's weights.
+#[inline]
+fn patch<'a, T: Pod>(
+    layer: &Convolution,
+    image: &'a [T],
+    [y, x]: [usize; 2],
+    gathered: &'a mut [T],
+) -> &'a [T] {
+    let Convolution { rows, columns, .. } = layer;
+    let (depth, group_depth) = (layer.depth as usize, layer.group_depth as usize);
+    let start = |row: usize, column: isize| (row * columns.input as usize + column as usize) * depth;
+    if gathered.is_empty() {
+        return &image[start(rows.position(y, 0) as usize, columns.position(x, 0))..][..group_depth];
+    }
+    let (down, across) = (taps(rows, y), columns.taps_inside(x));
+    if down.len() * across.len() * group_depth < gathered.len() {
+        bytemuck::fill_zeroes(gathered);
+    }
+    // Taps that are neighbours in memory are copied together.
+    let joined = if columns.dilation == 1 && depth == group_depth { across.len().max(1) } else { 1 };
+    for (row, row_tap) in down {
+        let mut tap = across.start;
+        while tap < across.end {
+            let from = &image[start(row, columns.position(x, tap))..][..joined * group_depth];
+            let to = (row_tap * usize::from(columns.taps) + tap) * group_depth;
+            gathered[to..][..from.len()].copy_from_slice(from);
+            tap += joined;
+        }
+    }
+    gathered
+}

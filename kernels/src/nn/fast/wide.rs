@@ -1,0 +1,129 @@
+//! Int16 activations and int8 weights.
+
+use super::{Block, convolve, patch_len};
+use crate::int8::matvec::WideVector;
+use crate::isa::Isa;
+use crate::nn::{Convolution, Rescale, Rounding};
+use crate::recurrent::room::Room;
+use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
+
+/// The most filters in a block, which bounds the scratch. Gathering and preparing a patch once
+/// more costs about as much as three filters.
+const FILTERS: usize = 64;
+
+/// The most terms, in whole groups, whose sum cannot overflow the back end's 32 bits.
+const SAFE_DEPTH: usize = 504;
+
+/// A filter's bias and multiplier, as `(sum * factor + offset) >> shift`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Line {
+    offset: i64,
+    factor: i32,
+    shift: u32,
+}
+
+/// The filters in a block, and how many of them need a 64-bit total.
+fn block_lens(layer: &Convolution) -> (usize, usize) {
+    let filters = FILTERS.min(layer.group_filters as usize);
+    (filters, if layer.filter_len() > SAFE_DEPTH { filters } else { 0 })
+}
+
+/// The bytes of scratch that [`wide`] needs on `isa`.
+pub fn wide_scratch(isa: Isa, layer: &Convolution) -> usize {
+    let (filters, totals) = block_lens(layer);
+    Room::bytes::<Line>(filters)
+        + Room::bytes::<i64>(totals)
+        + Room::bytes::<i32>(filters)
+        + Room::bytes::<u32>(WideVector::words(isa, layer.filter_len().min(SAFE_DEPTH)))
+        + Room::bytes::<i16>(patch_len(layer))
+}
+
+/// Works out every sample. The zero points of the input and the weights must be zero, and the
+/// scratch must start at a multiple of eight. `None` if the back end refuses the sizes.
+pub fn wide(
+    layer: &Convolution,
+    rescale: &Rescale<'_>,
+    operands: (&[i16], &[i8], &mut [i16]),
+    scratch: &mut [u8],
+) -> Option<()> {
+    let (room, (filters, totals)) = (&mut Room(scratch), block_lens(layer));
+    let block = &mut WideBlock {
+        rescale,
+        first: 0,
+        lines: room.take(filters),
+        totals: room.take(totals),
+        sums: room.take(filters),
+        vector: room.take(WideVector::words(Isa::NATIVE, layer.filter_len().min(SAFE_DEPTH))),
+        outcome: Some(()),
+    };
+    convolve(layer, block, operands, room.take(patch_len(layer)));
+    block.outcome
+}
+
+struct WideBlock<'a> {
+    rescale: &'a Rescale<'a>,
+    first: usize,
+    lines: &'a mut [Line],
+    totals: &'a mut [i64],
+    sums: &'a mut [i32],
+    vector: &'a mut [u32],
+    outcome: Option<()>,
+}
+
+impl WideBlock<'_> {
+    #[inline]
+    fn finish<S: Copy + Into<i64>>(&self, sums: &[S], output: &mut [i16]) {
+        let common = self.rescale.common;
+        if common.rounding != Rounding::Wide as u16 || common.output_zero != 0 {
+            return self.finish_slowly(sums, output);
+        }
+        for ((y, &sum), line) in output.iter_mut().zip(sums).zip(&*self.lines) {
+            let scaled = sum.into().wrapping_mul(line.factor.into()).wrapping_add(line.offset);
+            *y = common.clamp.apply(scaled.wrapping_shr(line.shift) as i32) as i16;
+        }
+    }
+
+    #[inline(never)]
+    fn finish_slowly<S: Copy + Into<i64>>(&self, sums: &[S], output: &mut [i16]) {
+        for ((y, &sum), channel) in output.iter_mut().zip(sums).zip(self.first..) {
+            *y = self.rescale.apply(sum.into(), channel) as i16;
+        }
+    }
+}
+
+impl Block for WideBlock<'_> {
+    type Value = i16;
+    type Weight = i8;
+
+    const FILTERS: usize = FILTERS;
+
+    fn begin(&mut self, filters: Range<usize>) {
+        self.first = filters.start;
+        for (line, channel) in self.lines.iter_mut().zip(filters) {
+            let (factor, shift) = self.rescale.multiplier(channel).shortened();
+            let bias = self.rescale.bias(channel).wrapping_mul(factor.into());
+            *line = Line { offset: bias.wrapping_add(1 << (shift - 1)), factor, shift };
+        }
+    }
+
+    #[inline(never)]
+    fn run(&mut self, patch: &[i16], weights: &[i8], output: &mut [i16]) {
+        self.totals.fill(0);
+        for (index, part) in patch.chunks(SAFE_DEPTH).enumerate() {
+            let (weights, sums) = (&weights[index * SAFE_DEPTH..], &mut self.sums[..output.len()]);
+            sums.fill(0);
+            let vector = WideVector::new(part, self.vector);
+            if vector.and_then(|vector| vector.accumulate(weights, patch.len(), sums)).is_none() {
+                self.outcome = None;
+            }
+            self.totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += i64::from(*sum));
+        }
+        if self.totals.is_empty() {
+            self.finish(self.sums, output);
+        } else {
+            self.finish(self.totals, output);
+        }
+    }
+}
