@@ -240,7 +240,7 @@ FIXED_RANGES = {
     "SOFTMAX": UNIT_RANGE,
     "TANH": SIGNED_RANGE,
     "L2_NORMALIZATION": SIGNED_RANGE,
-    "LOG_SOFTMAX": {"int8": Quant.of(2**-4, 127)},
+    "LOG_SOFTMAX": {"int8": Quant.of(2**-4, 127), "uint8": Quant.of(2**-4, 255)},
 }
 
 

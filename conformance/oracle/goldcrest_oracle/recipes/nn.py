@@ -45,10 +45,19 @@ def storage(g: Graph, name: str, kind: str) -> tuple[str, Storage]:
     dice = g.dice
     if kind == "hybrid":
         g.judging.peers = LITERT
-        return "float32", Storage("int8", per_channel=name == "DEPTHWISE_CONV_2D" or dice.chance())
+        narrow_weights = name != "TRANSPOSE_CONV" and dice.chance(0.15)
+        return "float32", Storage(
+            "int4" if narrow_weights else "int8",
+            per_channel=name in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
+            or dice.chance(),
+        )
     # TFLM reads an int32 bias as int64 in the other 16x8 layers.
-    narrow_bias = kind == "int16" and name in ("CONV_2D", "FULLY_CONNECTED") and dice.chance(0.3)
-    narrow_weights = kind == "int8" and name != "TRANSPOSE_CONV" and dice.chance(0.1)
+    narrow_bias = (
+        kind == "int16" and name in ("CONV_2D", "FULLY_CONNECTED") and dice.chance(0.3)
+    )
+    narrow_weights = (
+        kind in ("int8", "int16") and name != "TRANSPOSE_CONV" and dice.chance(0.1)
+    )
     has_bias = kind == "uint8" or narrow_bias or dice.chance(0.85)
     return kind, Storage("int4" * narrow_weights, "int32" * narrow_bias, has_bias, dice.chance(0.7))
 
@@ -99,7 +108,7 @@ def dense(g: Graph, name: str, kind: str) -> Tensor:
     )
 
 
-@recipe("TRANSPOSE_CONV", f"float32 int8 {QUANT}", 5)
+@recipe("TRANSPOSE_CONV", f"float32 hybrid int8 {QUANT}", 5)
 def transpose_conv(g: Graph, name: str, kind: str) -> Tensor:
     dtype, kept = storage(g, name, kind)
     shape = (
@@ -137,19 +146,31 @@ def pool(g: Graph, name: str, dtype: str) -> Tensor:
     return layers.pool(g, name, x, window(g, x.shape[1:3], dilates=False), g.dice.pick(*CLAMPS))
 
 
-@recipe("BATCH_MATMUL", "float32 int8 int16", 4)
-def matmul(g: Graph, name: str, dtype: str) -> Tensor:
+@recipe("BATCH_MATMUL", "float32 hybrid int8 int16 16x8", 5)
+def matmul(g: Graph, name: str, kind: str) -> Tensor:
     dice = g.dice
+    dtype = {"hybrid": "float32", "16x8": "int16"}.get(kind, kind)
     rows, depth, columns = dice.between(1, 6), dice.width(), dice.width()
     batches = tuple(dice.between(1, 3) for _ in range(dice.between(0, 3)))
     outer = [dice.pick(batches, dice.broadcastable(batches)) for _ in range(2)]
     flip_left, flip_right = dice.chance(0.3), dice.chance(0.3)
     left = g.input(dtype, (*outer[0], *((depth, rows) if flip_left else (rows, depth))))
-    right = g.operand(
-        g.activation(dtype, (*outer[1], *((columns, depth) if flip_right else (depth, columns))))
+    shape = (*outer[1], *((columns, depth) if flip_right else (depth, columns)))
+    if kind == dtype:
+        right = g.operand(g.activation(dtype, shape))
+    else:
+        g.judging.peers = LITERT
+        right = layers.weights(g, "int8", shape, 1)
+    y = g.activation(
+        dtype, (*np.broadcast_shapes(*outer), rows, columns), reach=8 * depth**0.5
     )
-    y = g.activation(dtype, (*np.broadcast_shapes(*outer), rows, columns), reach=8 * depth**0.5)
-    return g.apply(name, [left, right], y, options("BatchMatMul", adjX=flip_left, adjY=flip_right))
+    table = options(
+        "BatchMatMul",
+        adjX=flip_left,
+        adjY=flip_right,
+        asymmetricQuantizeInputs=kind == "hybrid" and dice.chance(),
+    )
+    return g.apply(name, [left, right], y, table)
 
 
 @recipe("RESIZE_BILINEAR", f"float32 {QUANT}", 2)
@@ -167,7 +188,14 @@ def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
     """Boxes are many and small, so that every slot is filled: the peers leave the rest unset."""
     dice, rng = g.dice, g.dice.rng
     boxes, classes, slots = dice.between(30, 60), dice.between(1, 4), dice.between(1, 6)
-    anchors = np.hstack([rng.uniform(0, 1, (boxes, 2)), rng.uniform(0.1, 0.4, (boxes, 2))])
+    regular = dice.chance()
+    per_box = 1 if regular else dice.pick(1, dice.between(1, classes))
+    if per_box > 1:
+        # TFLM writes the further classes of a box outside its outputs.
+        g.judging.peers = LITERT
+    anchors = np.hstack(
+        [rng.uniform(0, 1, (boxes, 2)), rng.uniform(0.1, 0.4, (boxes, 2))]
+    )
     inputs = [
         g.input(dtype, (1, boxes, 4)),
         g.input(
@@ -177,12 +205,15 @@ def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
         ),
         g.constant(anchors, dtype),
     ]
-    outputs = [g.tensor(dtype, shape) for shape in ((1, slots, 4), (1, slots), (1, slots), (1,))]
+    rows = slots * per_box
+    outputs = [
+        g.tensor(dtype, shape) for shape in ((1, rows, 4), (1, rows), (1, rows), (1,))
+    ]
     settings = {
         "max_detections": slots,
-        "max_classes_per_detection": 1,
+        "max_classes_per_detection": per_box,
         "detections_per_class": slots,
-        "use_regular_nms": dice.chance(),
+        "use_regular_nms": regular,
         "nms_score_threshold": dice.real(0, 0.3),
         "nms_iou_threshold": dice.real(0.2, 0.7),
         "num_classes": classes,

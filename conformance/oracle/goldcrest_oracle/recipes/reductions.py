@@ -63,7 +63,7 @@ def top_k(g: Graph, name: str, dtype: str) -> list[Tensor]:
 
 
 @recipe("SOFTMAX", f"float32 int8 {QUANT}", 4)
-@recipe("LOG_SOFTMAX L2_NORMALIZATION", "float32 int8")
+@recipe("LOG_SOFTMAX L2_NORMALIZATION", "float32 int8 uint8")
 def normalize(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.feed(g.activation(dtype, g.dice.shape(), g.dice.pick(1, 3, 10)))
     return layers.bounded(g, name, x, beta=g.dice.pick(1.0, 1.0, g.dice.real(0.3, 2)))
