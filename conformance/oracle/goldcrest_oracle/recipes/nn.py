@@ -43,9 +43,16 @@ def image(g: Graph, dtype: str, channels: int) -> Tensor:
 def storage(g: Graph, name: str, kind: str) -> tuple[str, Storage]:
     """The input's type, and a way to store the constants that the right peer can run."""
     dice = g.dice
+    # LiteRT refuses int4 in a hybrid depthwise layer, and reads it as int8 in a 16x8 one.
+    takes_int4 = name in ("CONV_2D", "FULLY_CONNECTED") or (name, kind) == (
+        "DEPTHWISE_CONV_2D",
+        "int8",
+    )
+    narrow_weights = (
+        takes_int4 and kind not in ("float32", "uint8") and dice.chance(0.1)
+    )
     if kind == "hybrid":
         g.judging.peers = LITERT
-        narrow_weights = name != "TRANSPOSE_CONV" and dice.chance(0.15)
         return "float32", Storage(
             "int4" if narrow_weights else "int8",
             per_channel=name in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
@@ -54,9 +61,6 @@ def storage(g: Graph, name: str, kind: str) -> tuple[str, Storage]:
     # TFLM reads an int32 bias as int64 in the other 16x8 layers.
     narrow_bias = (
         kind == "int16" and name in ("CONV_2D", "FULLY_CONNECTED") and dice.chance(0.3)
-    )
-    narrow_weights = (
-        kind in ("int8", "int16") and name != "TRANSPOSE_CONV" and dice.chance(0.1)
     )
     has_bias = kind == "uint8" or narrow_bias or dice.chance(0.85)
     return kind, Storage("int4" * narrow_weights, "int32" * narrow_bias, has_bias, dice.chance(0.7))
@@ -151,7 +155,9 @@ def matmul(g: Graph, name: str, kind: str) -> Tensor:
     dice = g.dice
     dtype = {"hybrid": "float32", "16x8": "int16"}.get(kind, kind)
     rows, depth, columns = dice.between(1, 6), dice.width(), dice.width()
-    batches = tuple(dice.between(1, 3) for _ in range(dice.between(0, 3)))
+    # With more than one batch axis, LiteRT's hybrid kernel takes the scales of the wrong rows.
+    axes = dice.between(0, 1 if kind == "hybrid" else 3)
+    batches = tuple(dice.between(1, 3) for _ in range(axes))
     outer = [dice.pick(batches, dice.broadcastable(batches)) for _ in range(2)]
     flip_left, flip_right = dice.chance(0.3), dice.chance(0.3)
     left = g.input(dtype, (*outer[0], *((depth, rows) if flip_left else (rows, depth))))

@@ -103,15 +103,9 @@ impl<L: Layer> Weighted<'_, L> {
             1 => self.weights.scales(self.channel_axis),
             _ => self.weights.symmetric_scales(self.channel_axis),
         }?;
-        // For these the peers multiply the two scales in single precision.
-        let rounds_product = rounding != Rounding::Nearest
-            && count == 1
-            && (self.traits.is_matrix || self.input.dtype == DType::U8);
         let (multipliers, table) = cx.table::<Multiplier>(count)?;
         for (channel, multiplier) in table.iter_mut().enumerate() {
-            let (a, b) = (input.scale, scales.get(channel));
-            let (a, b) = if rounds_product { (a * b, 1.0) } else { (a, b) };
-            *multiplier = Multiplier::from_scales(a, b, output.scale);
+            *multiplier = Multiplier::from_scales(input.scale, scales.get(channel), output.scale);
         }
         let rescaling = Rescaling {
             input_zero: input.zero_point,
