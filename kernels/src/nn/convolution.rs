@@ -7,7 +7,10 @@ use bytemuck::{Pod, Zeroable};
 
 /// The input position and the tap, for each tap of a window that lies on the input.
 #[inline]
-pub(super) fn taps(axis: &Axis, output: usize) -> impl ExactSizeIterator<Item = (usize, usize)> + Clone {
+pub(super) fn taps(
+    axis: &Axis,
+    output: usize,
+) -> impl ExactSizeIterator<Item = (usize, usize)> + Clone {
     axis.taps_inside(output).map(move |tap| (axis.position(output, tap) as usize, tap))
 }
 

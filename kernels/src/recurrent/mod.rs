@@ -8,7 +8,7 @@ pub mod svdf;
 
 mod products;
 mod real;
-mod room;
+pub(crate) mod room;
 mod sequence;
 
 pub use products::Loops;

@@ -85,7 +85,12 @@ fn wide(
     let common = Rescaling {
         output_zero: random.pick(&[0, 0, 0, 77]),
         clamp: Clamp { min: random.pick(&[-32_768, 0]), max: random.pick(&[32_767, 9000]) },
-        rounding: random.pick(&[Rounding::Wide, Rounding::Wide, Rounding::Double, Rounding::Nearest]) as u16,
+        rounding: random.pick(&[
+            Rounding::Wide,
+            Rounding::Wide,
+            Rounding::Double,
+            Rounding::Nearest,
+        ]) as u16,
         ..Rescaling::zeroed()
     };
     let rescale = Rescale { common, multipliers, bias: Bias::I64(bias) };
@@ -109,7 +114,10 @@ fn float(
     for values in [&mut *input, &mut *weights, &mut *bias] {
         values.fill_with(|| random.int(-100..=100) as f32);
     }
-    let clamp = FloatClamp { min: random.pick(&[f32::NEG_INFINITY, 0.0]), max: random.pick(&[f32::INFINITY, 5000.0]) };
+    let clamp = FloatClamp {
+        min: random.pick(&[f32::NEG_INFINITY, 0.0]),
+        max: random.pick(&[f32::INFINITY, 5000.0]),
+    };
     let arithmetic = &Float { bias, clamp };
 
     run_layer(&plain, arithmetic, input, weights, expected);

@@ -34,7 +34,9 @@ trait Block {
 /// The elements that a gathered patch needs: none if each is one pixel, which is read in place.
 fn patch_len(layer: &Convolution) -> usize {
     let is_point = [layer.rows, layer.columns].iter().all(|axis| {
-        axis.taps == 1 && axis.taps_inside((axis.output as usize).saturating_sub(1)).len() == 1 && axis.padding == 0
+        axis.taps == 1
+            && axis.taps_inside((axis.output as usize).saturating_sub(1)).len() == 1
+            && axis.padding == 0
     });
     if is_point { 0 } else { layer.filter_len() }
 }
@@ -58,7 +60,8 @@ fn convolve<B: Block>(
             let (mut y, mut x) = (0, 0);
             for output in output.chunks_mut(filters) {
                 block.run(patch(layer, image, [y, x], gathered), weights, &mut output[first..end]);
-                (y, x) = if x + 1 == layer.columns.output as usize { (y + 1, 0) } else { (y, x + 1) };
+                (y, x) =
+                    if x + 1 == layer.columns.output as usize { (y + 1, 0) } else { (y, x + 1) };
             }
         }
         first = end;
@@ -75,16 +78,19 @@ fn patch<'a, T: Pod>(
 ) -> &'a [T] {
     let Convolution { rows, columns, .. } = layer;
     let (depth, group_depth) = (layer.depth as usize, layer.group_depth as usize);
-    let start = |row: usize, column: isize| (row * columns.input as usize + column as usize) * depth;
+    let start =
+        |row: usize, column: isize| (row * columns.input as usize + column as usize) * depth;
     if gathered.is_empty() {
-        return &image[start(rows.position(y, 0) as usize, columns.position(x, 0))..][..group_depth];
+        return &image[start(rows.position(y, 0) as usize, columns.position(x, 0))..]
+            [..group_depth];
     }
     let (down, across) = (taps(rows, y), columns.taps_inside(x));
     if down.len() * across.len() * group_depth < gathered.len() {
         bytemuck::fill_zeroes(gathered);
     }
     // Taps that are neighbours in memory are copied together.
-    let joined = if columns.dilation == 1 && depth == group_depth { across.len().max(1) } else { 1 };
+    let joined =
+        if columns.dilation == 1 && depth == group_depth { across.len().max(1) } else { 1 };
     for (row, row_tap) in down {
         let mut tap = across.start;
         while tap < across.end {

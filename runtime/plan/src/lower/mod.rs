@@ -24,8 +24,10 @@
 //! | `steps` | emits steps and tables, or runs a step at once if its inputs are constant |
 //! | `state` | memory that outlives a run |
 //! | `activation`, `window` | options that many operators share |
+//! | `geometry` | the shapes of convolutions, fully connected layers and pools |
 
 mod activation;
+mod geometry;
 mod graph;
 mod state;
 mod steps;
@@ -34,6 +36,7 @@ mod values;
 mod window;
 
 pub use activation::Activation;
+pub use geometry::Geometry;
 pub use graph::{Graph, Node, Rewrite};
 pub use state::StateKey;
 pub use steps::Label;
@@ -52,7 +55,8 @@ use goldcrest_kernels::isa::Isa;
 pub(crate) mod prelude {
     #![allow(unused_imports)]
     pub(crate) use super::{
-        Activation, Affine, Ints, Lowering, Node, Padding, Scales, Sliding, StateKey, Tensor,
+        Activation, Affine, Geometry, Ints, Lowering, Node, Padding, Scales, Sliding, StateKey,
+        Tensor,
     };
     pub(crate) use crate::dtype::{DType, TypeSet};
     pub(crate) use crate::error::{Fault, Problem, Result, Slot};

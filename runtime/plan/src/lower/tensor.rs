@@ -126,6 +126,26 @@ impl<'m> Tensor<'m> {
         Ok(Affine { scale, zero_point: self.zero_point(0)? })
     }
 
+    /// Requires this zero point, and a scale within `slack` of this one.
+    pub fn expect_affine(&self, expected: Affine, slack: f32) -> Result<()> {
+        let (slot, found) = (self.slot, self.affine()?);
+        if (found.scale - expected.scale).abs() > slack {
+            Err(Problem::Scale { slot, found: found.scale })
+        } else if found.zero_point != expected.zero_point {
+            Err(Problem::ZeroPoint { slot, found: found.zero_point })
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Requires the quantisation that an operator's arithmetic is fixed to. The scale has the
+    /// thousandth of slack that the peers give it.
+    #[inline]
+    pub fn expect_fixed(&self, steps_per_unit: u32, zero_point: i32) -> Result<()> {
+        let scale = 1.0 / steps_per_unit as f32;
+        self.expect_affine(Affine { scale, zero_point }, scale * 1e-3)
+    }
+
     /// The zero point of a channel.
     pub fn zero_point(&self, channel: usize) -> Result<i32> {
         let (found, (min, max)) = (self.quantization.zero_point(channel), self.dtype.range());

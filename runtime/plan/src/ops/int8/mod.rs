@@ -2,7 +2,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `weighted` | the shapes of convolutions and fully connected layers |
+//! | `weighted` | convolutions and fully connected layers, as one kind of layer |
 //! | `choice` | which kernel runs such a layer |
 //! | `constants` | its weights, biases and multipliers, as that kernel takes them |
 //! | `steps` | those kernels, as steps |
@@ -18,6 +18,8 @@ mod weighted;
 
 use crate::lower::prelude::*;
 use goldcrest_kernels::int8::Quantisation;
+
+pub(crate) use steps::UNPACK;
 
 gather_rows!(weighted, pool, softmax);
 

@@ -21,29 +21,16 @@ const PLAIN_AVERAGE: Kernel = Kernel::new("plain_average_pool_i8", |io| {
 const PLAIN_MAX: Kernel =
     Kernel::new("plain_max_pool_i8", |io| finished(plain::max_pool(io.params()?, io.in_out()?)));
 
-/// A pool does not rescale, so the output's scale may differ from the input's by only this.
-const SCALE_TOLERANCE: f32 = 1e-6;
-
 fn lower(cx: &mut Lowering, op: &Node, fast: &str, plain: &str) -> Result<()> {
-    let (input, options) = (cx.input(op, 0)?, op.options(OptionsKind::Pool2d)?);
-    let taps = [4, 3].map(|id| options.get(Field::new(id, "", 0i32)) as u32);
-    let window = cx.window(&input, taps, &Sliding::read(&options, None)?)?;
-    let [batches, _, _, channels] = input.dims()?;
-    let shape = [batches, window.rows.output, window.columns.output, channels];
-    let output = cx.output(op, 0, DType::I8, &shape)?;
-    let (from, to, slot) = (input.affine()?, output.affine()?, output.slot);
-    if (from.scale - to.scale).abs() > SCALE_TOLERANCE {
-        return Err(Problem::Scale { slot, found: to.scale });
-    }
-    if from.zero_point != to.zero_point {
-        return Err(Problem::ZeroPoint { slot, found: to.zero_point });
-    }
+    let input = cx.input(op, 0)?;
+    let (Geometry { window, input_channels: channels, activation, .. }, output) =
+        Geometry::of_pool(cx, op, &input)?;
     let layer = Layer {
         window,
         input_channels: channels,
         output_channels: channels,
         groups: 1,
-        quantisation: quantisation(&input, &output, Activation::read(&options, 5)?)?,
+        quantisation: quantisation(&input, &output, activation)?,
     };
     let kernel = if cx.isa() == Isa::Portable { plain } else { fast };
     let at = cx.emit_named(kernel, bytemuck::bytes_of(&layer), &[input.data], &[output.data])?;

@@ -14,16 +14,10 @@ const SOFTMAX: Kernel =
 fn lower(cx: &mut Lowering, op: &Node) -> Result<()> {
     let input = cx.input(op, 0)?;
     let output = cx.output(op, 0, DType::I8, &input.shape)?;
-    let (scale, to, slot) = (input.affine()?.scale, output.affine()?, output.slot);
-    if (to.scale * 256.0 - 1.0).abs() > 1e-3 {
-        return Err(Problem::Scale { slot, found: to.scale });
-    }
-    if to.zero_point != -128 {
-        return Err(Problem::ZeroPoint { slot, found: to.zero_point });
-    }
+    output.expect_fixed(256, -128)?;
     let Some(&depth) = input.shape.last() else { return input.expect_rank(1) };
     let beta = op.options(OptionsKind::Softmax)?.get(Field::new(0, "beta", 0.0));
-    let softmax = Softmax::new(depth, beta, scale)
+    let softmax = Softmax::new(depth, beta, input.affine()?.scale)
         .ok_or(Problem::Invalid("softmax's beta times the input's scale is below 2^-27"))?;
     cx.emit_overlapping(SOFTMAX, &softmax, &[input.data], &[output.data], 0)
 }

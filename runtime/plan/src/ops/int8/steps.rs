@@ -67,7 +67,7 @@ pub(super) const PLAIN_TANH: Kernel = Kernel::new("plain_conv_tanh_i8", |io| {
 });
 
 /// From int4 to int8.
-pub(super) const UNPACK: Kernel = Kernel::new("unpack_weights_i4", |io| {
+pub(crate) const UNPACK: Kernel = Kernel::new("unpack_weights_i4", |io| {
     let (packed, weights) = (io.input(0)?, io.output::<i8>(0)?);
     weights.iter_mut().enumerate().for_each(|(at, weight)| *weight = nibble(packed, at));
     Ok(Flow::Next)

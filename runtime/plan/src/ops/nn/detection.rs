@@ -6,7 +6,6 @@ use crate::tflite::FlexMap;
 use goldcrest_kernels::nn::detection::{
     Candidate, Corners, Detections, Detector, Predictions, Scratch,
 };
-use goldcrest_kernels::unary;
 
 operators! {
     DETECTION_POSTPROCESS: CUSTOM "TFLite_Detection_PostProcess"
@@ -26,15 +25,12 @@ struct Params {
 #[repr(C)]
 struct Encoding {
     dtype: u32,
-    affine: unary::Affine,
+    affine: Affine,
 }
 
 impl Encoding {
     fn of(tensor: &Tensor) -> Result<Self> {
-        let mut affine = unary::Affine::IDENTITY;
-        if tensor.dtype != DType::F32 {
-            Affine { scale: affine.scale, zero_point: affine.zero_point } = tensor.affine()?;
-        }
+        let affine = if tensor.dtype == DType::F32 { Affine::IDENTITY } else { tensor.affine()? };
         Ok(Self { dtype: tensor.dtype as u32, affine })
     }
 

@@ -3,8 +3,9 @@
 //! The first kernel of a row is its plain one. The second is its fast one, where it has one.
 
 use super::shapes::Weighted;
-use super::steps::{HybridParams, TANH, TANH_OF_SUMS, UNPACK};
+use super::steps::{HybridParams, TANH, TANH_OF_SUMS};
 use crate::lower::prelude::*;
+use crate::ops::int8::UNPACK;
 use goldcrest_kernels::fixed::{Clamp, FloatClamp, Multiplier};
 use goldcrest_kernels::nn::{Convolution, Layer, Rescaling, Rounding, fast};
 
@@ -68,9 +69,7 @@ impl<L: Layer> Weighted<'_, L> {
         let (rescaling, multipliers) = self.rescaling(cx, fine, clamp, Rounding::Nearest)?;
         let sums = cx.scratch(DType::I32.bytes(self.output.count()))?;
         self.emit(cx, PLAIN, &rescaling, multipliers, sums)?;
-        let Affine { scale, zero_point } = self.output.affine()?;
-        let affine = goldcrest_kernels::unary::Affine { scale, zero_point };
-        cx.emit_overlapping(TANH_OF_SUMS, &affine, &[sums], &[self.output.data], 0)
+        cx.emit_overlapping(TANH_OF_SUMS, &self.output.affine()?, &[sums], &[self.output.data], 0)
     }
 
     /// Integers throughout, with the rounding that the peers use.
@@ -86,7 +85,8 @@ impl<L: Layer> Weighted<'_, L> {
             _ => Rounding::Double,
         };
         let clamp = self.traits.activation.clamp(&self.output)?;
-        let (rescaling, multipliers) = self.rescaling(cx, self.output.affine()?, clamp, rounding)?;
+        let (rescaling, multipliers) =
+            self.rescaling(cx, self.output.affine()?, clamp, rounding)?;
         self.emit(cx, choice, &rescaling, multipliers, self.output.data)
     }
 

@@ -1,8 +1,9 @@
 //! The rows of the layers with weights: each pairs a shape with a form.
 
-use super::shapes::{convolution, convolution_3d, dense, depthwise, matrix_product, transposed};
-use super::steps::{TANH, TANH_OF_SUMS, UNPACK, fast_16x8, fast_float, float, hybrid, quantized};
+use super::shapes::{convolution, convolution_3d, dense, matrix_product, transposed};
+use super::steps::{TANH, TANH_OF_SUMS, fast_16x8, fast_float, float, hybrid, quantized};
 use crate::lower::prelude::*;
+use crate::ops::int8::UNPACK;
 use crate::ops::movement::route::COPY;
 use goldcrest_kernels::nn::{
     Convolution, Convolution3d, Dense, Depthwise, MatrixProduct, TransposedConvolution,
@@ -39,19 +40,19 @@ operators! {
         => |cx, op| convolution(cx, op)?.quantized(cx), [CONV_U8], LiteRt;
 
     DEPTHWISE_CONV_2D_F32: DEPTHWISE_CONV_2D(Input(0): F32, Input(1): F32)
-        => |cx, op| depthwise(cx, op)?.float(cx), [DEPTHWISE_F32, TANH], Tflm;
+        => |cx, op| convolution(cx, op)?.float(cx), [DEPTHWISE_F32, TANH], Tflm;
     DEPTHWISE_CONV_2D_HYBRID: DEPTHWISE_CONV_2D(Input(0): F32, Input(1): I8 | I4)
-        => |cx, op| depthwise(cx, op)?.hybrid(cx),
+        => |cx, op| convolution(cx, op)?.hybrid(cx),
         [DEPTHWISE_HYBRID, UNPACK, TANH], LiteRt;
     /// With a fused TANH.
     DEPTHWISE_CONV_2D_I16_TANH: DEPTHWISE_CONV_2D(Input(0): I16, Input(1): I8 | I4)
         if |op| has_tanh(op, OptionsKind::DepthwiseConv2d, 4)
-        => |cx, op| depthwise(cx, op)?.quantized_tanh(cx),
+        => |cx, op| convolution(cx, op)?.quantized_tanh(cx),
         [DEPTHWISE_I16_I32, UNPACK, TANH_OF_SUMS], Mathematics;
     DEPTHWISE_CONV_2D_I16: DEPTHWISE_CONV_2D(Input(0): I16, Input(1): I8 | I4)
-        => |cx, op| depthwise(cx, op)?.quantized(cx), [DEPTHWISE_I16, UNPACK], Tflm;
+        => |cx, op| convolution(cx, op)?.quantized(cx), [DEPTHWISE_I16, UNPACK], Tflm;
     DEPTHWISE_CONV_2D_U8: DEPTHWISE_CONV_2D(Input(0): U8, Input(1): U8)
-        => |cx, op| depthwise(cx, op)?.quantized(cx), [DEPTHWISE_U8], LiteRt;
+        => |cx, op| convolution(cx, op)?.quantized(cx), [DEPTHWISE_U8], LiteRt;
 
     TRANSPOSE_CONV_F32: TRANSPOSE_CONV(Input(2): F32, Input(1): F32)
         => |cx, op| transposed(cx, op)?.float(cx), [TRANSPOSED_F32, TANH], Tflm;

@@ -27,25 +27,26 @@ struct Params {
 }
 
 fn lower_pool(cx: &mut Lowering, op: &Node) -> Result<()> {
-    let (input, options) = (cx.input(op, 0)?, op.options(OptionsKind::Pool2d)?);
-    let [batches, height, width, depth] = input.dims()?;
-    let taps = [4, 3].map(|id| options.get(Field::new(id, "", 0i32)) as u32);
-    let window = cx.window(&input, taps, &Sliding::read(&options, None)?)?;
-    let shape = [batches, window.rows.output, window.columns.output, depth];
-    let (output, activation) =
-        (cx.output(op, 0, input.dtype, &shape)?, Activation::read(&options, 5)?);
+    let input = cx.input(op, 0)?;
+    let (Geometry { window, input_channels: depth, activation, .. }, output) =
+        Geometry::of_pool(cx, op, &input)?;
     let clamp = if input.dtype == DType::F32 {
         bytemuck::cast(activation.float_clamp()?)
     } else {
-        let most_taps = i32::MAX as u32 >> input.dtype.bits();
-        if op.opcode() == Opcode::AVERAGE_POOL_2D
-            && taps[0].min(height) * taps[1].min(width) > most_taps
-        {
+        let taps = |axis: Axis| axis.input.min(axis.taps.into());
+        let may_overflow = taps(window.rows) * taps(window.columns)
+            > i32::MAX as u32 / (input.dtype.range().1 as u32 + 2);
+        if may_overflow && op.opcode() == Opcode::AVERAGE_POOL_2D {
             return Err(Problem::Unsupported("a window whose sum may not fit 32 bits"));
         }
         bytemuck::cast(activation.clamp(&output)?)
     };
-    cx.emit(cx.row_kernel(0)?, &Params { pool: Pool { window, depth }, clamp }, &[input.data], &[output.data])
+    cx.emit(
+        cx.row_kernel(0)?,
+        &Params { pool: Pool { window, depth }, clamp },
+        &[input.data],
+        &[output.data],
+    )
 }
 
 #[inline]

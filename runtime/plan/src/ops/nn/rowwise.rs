@@ -41,19 +41,6 @@ impl<'g> Rows<'g> {
         Ok(Self { input, output, depth })
     }
 
-    /// Requires the quantisation that the arithmetic is fixed to. Converters store 1/32767 for
-    /// 1/32768, so the scale has the thousandth of slack that the peers give it.
-    fn expect_output(&self, steps_per_unit: u32, zero_point: i32) -> Result<()> {
-        let (slot, found) = (self.output.slot, self.output.affine()?);
-        if (found.scale * steps_per_unit as f32 - 1.0).abs() > 1e-3 {
-            Err(Problem::Scale { slot, found: found.scale })
-        } else if found.zero_point != zero_point {
-            Err(Problem::ZeroPoint { slot, found: found.zero_point })
-        } else {
-            Ok(())
-        }
-    }
-
     /// The arithmetic of a softmax on bytes.
     fn byte_softmax(&self, beta: f32) -> Result<Softmax> {
         let (slot, found) = (self.input.slot, self.input.affine()?.scale);
@@ -95,7 +82,7 @@ const SOFTMAX_FLOAT: Kernel = Kernel::new("softmax_f32", |io| {
 
 fn lower_softmax_i16(cx: &mut Lowering, op: &Node) -> Result<()> {
     let rows = Rows::of(cx, op, None)?;
-    rows.expect_output(1 << 15, 0)?;
+    rows.output.expect_fixed(1 << 15, 0)?;
     let params = Wide::new(rows.depth, positive_beta(op)?, rows.input.affine()?.scale);
     let (tables, records) = cx.table::<Tables>(1)?;
     records[0].fill();
@@ -109,7 +96,7 @@ const SOFTMAX_WIDE: Kernel = Kernel::new("softmax_i16", |io| {
 
 fn lower_softmax_bytes(cx: &mut Lowering, op: &Node, dtype: DType) -> Result<()> {
     let rows = Rows::of(cx, op, Some(dtype))?;
-    rows.expect_output(1 << dtype.bits(), dtype.range().0)?;
+    rows.output.expect_fixed(1 << dtype.bits(), dtype.range().0)?;
     rows.emit(cx, &rows.byte_softmax(positive_beta(op)?)?)
 }
 
@@ -133,7 +120,7 @@ const LOG_F32: Kernel = Kernel::new("log_softmax_f32", |io| {
 
 fn lower_log_bytes(cx: &mut Lowering, op: &Node) -> Result<()> {
     let rows = Rows::of(cx, op, None)?;
-    rows.expect_output(16, rows.output.dtype.range().1)?;
+    rows.output.expect_fixed(16, rows.output.dtype.range().1)?;
     rows.emit(cx, &rows.byte_softmax(1.0)?)
 }
 
@@ -161,7 +148,7 @@ fn lower_l2(cx: &mut Lowering, op: &Node) -> Result<()> {
     if rows.input.dtype != DType::F32 {
         params.input_zero = rows.input.affine()?.zero_point;
         params.output_zero = rows.output.dtype.range().0 + 128;
-        rows.expect_output(128, params.output_zero)?;
+        rows.output.expect_fixed(128, params.output_zero)?;
     }
     rows.emit(cx, &params)
 }

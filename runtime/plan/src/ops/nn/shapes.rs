@@ -5,7 +5,7 @@ use crate::ops::movement::route::Route;
 use goldcrest_kernels::nn::{
     BATCH_AXES, BatchAxis, Convolution, Convolution3d, Dense, MatrixProduct,
 };
-use goldcrest_kernels::window::Axis;
+use goldcrest_kernels::window::{Axis, Window};
 
 /// A layer whose shapes agree, and whose output has its memory.
 pub(super) struct Weighted<'g, L> {
@@ -70,69 +70,46 @@ impl<'g> Operands<'g> {
 
 pub(super) fn dense<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Dense>> {
     let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
+    let geometry = Geometry::of_rows(op, input, weights)?;
     let options = op.options(OptionsKind::FullyConnected)?;
-    options.within(Field::new(1, "weights_format", 0i8), 0..=0)?;
-    let [units, depth] = weights.dims()?;
-    let rows = input.count().checked_div(depth).ok_or(Problem::Invalid("the weights are empty"))?;
-    let last = input.shape.len().saturating_sub(1);
-    let keeps_axes = options.get(Field::new(2, "keep_num_dims", false));
-    if keeps_axes || rows * depth != input.count() {
-        input.expect_dim(last, depth)?;
-    }
-    let shape =
-        if keeps_axes { input.shape.with(last, units) } else { Shape::new(&[rows, units]) }?;
     let traits = Traits {
-        activation: Activation::read(&options, 0)?,
+        activation: geometry.activation,
         is_matrix: true,
         asymmetric: options.get(Field::new(3, "asymmetric_quantize_inputs", false)),
         narrow_sums: asks_for_narrow_sums(&options, 4),
     };
-    operands.finish(cx, op, Dense { depth, units }, (&shape, 0), traits)
+    let layer = Dense { depth: geometry.input_channels, units: geometry.output_channels() };
+    operands.finish(cx, op, layer, (&geometry.output, 0), traits)
 }
 
-/// How many times `part` goes into `whole`, if it goes exactly and at least once.
-fn times_within(whole: u32, part: u32, fault: &'static str) -> Result<u32> {
-    whole.checked_div(part).filter(|&n| n > 0 && n * part == whole).ok_or(Problem::Invalid(fault))
-}
-
-pub(super) fn convolution<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Convolution>> {
+/// CONV_2D or DEPTHWISE_CONV_2D.
+pub(super) fn convolution<'g>(
+    cx: &mut Lowering,
+    op: &Node<'g>,
+) -> Result<Weighted<'g, Convolution>> {
     let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
-    let options = op.options(OptionsKind::Conv2d)?;
-    let ([batches, _, _, depth], [filters, height, width, group_depth]) =
-        (input.dims()?, weights.dims()?);
-    let window = cx.window(input, [height, width], &Sliding::read(&options, Some(4))?)?;
-    let groups =
-        times_within(depth, group_depth, "the weights' channels do not divide the input's")?;
-    let group_filters = times_within(filters, groups, "the groups do not divide the filters")?;
-    let axes = [window.rows, window.columns];
-    let layer = Convolution { group_depth, group_filters, ..Convolution::ungrouped(axes, depth, filters) };
-    let traits = Traits {
+    let geometry = Geometry::of_convolution(cx, op, input, weights)?;
+    let Geometry { window: Window { rows, columns, .. }, input_channels: depth, groups, .. } =
+        geometry;
+    let filters = geometry.output_channels();
+    let (group_depth, group_filters) = (depth / groups.max(1), filters / groups.max(1));
+    let layer = Convolution { rows, columns, depth, filters, group_depth, group_filters };
+
+    let (mut traits, mut channel_axis) = (Traits::of_convolution(geometry.activation), 3);
+    if op.opcode() == Opcode::CONV_2D {
         // LiteRT picks its hybrid kernel by the scales, and the two quantise differently.
-        asymmetric: groups > 1 || weights.quantization.scales.windows(2).any(|s| s[0] != s[1]),
-        narrow_sums: asks_for_narrow_sums(&options, 6),
-        ..Traits::of_convolution(Activation::read(&options, 3)?)
-    };
-    let shape = [batches, axes[0].output, axes[1].output, filters];
-    operands.finish(cx, op, layer, (&shape, 0), traits)
+        traits.asymmetric =
+            groups > 1 || weights.quantization.scales.windows(2).any(|s| s[0] != s[1]);
+        traits.narrow_sums = asks_for_narrow_sums(&op.options(OptionsKind::Conv2d)?, 6);
+        channel_axis = 0;
+    }
+    operands.finish(cx, op, layer, (&geometry.output, channel_axis), traits)
 }
 
-pub(super) fn depthwise<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Convolution>> {
-    let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
-    let options = op.options(OptionsKind::DepthwiseConv2d)?;
-    let ([batches, _, _, depth], [_, height, width, filters]) = (input.dims()?, weights.dims()?);
-    weights.expect_dim(0, 1)?;
-    let window = cx.window(input, [height, width], &Sliding::read(&options, Some(5))?)?;
-    // The shapes give the multiplier. Old files store a wrong one, which LiteRT ignores too.
-    let group_filters =
-        times_within(filters, depth, "the input's channels do not divide the weights'")?;
-    let axes = [window.rows, window.columns];
-    let layer = Convolution { group_depth: 1, group_filters, ..Convolution::ungrouped(axes, depth, filters) };
-    let shape = [batches, axes[0].output, axes[1].output, filters];
-    let traits = Traits::of_convolution(Activation::read(&options, 4)?);
-    operands.finish(cx, op, layer, (&shape, 3), traits)
-}
-
-pub(super) fn transposed<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Convolution>> {
+pub(super) fn transposed<'g>(
+    cx: &mut Lowering,
+    op: &Node<'g>,
+) -> Result<Weighted<'g, Convolution>> {
     let wanted = cx.input(op, 0)?;
     wanted.expect_count(4)?;
     let shape = Shape::new(bytemuck::cast_slice(&cx.ints(&wanted)?))?;
@@ -149,12 +126,16 @@ pub(super) fn transposed<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighte
         let output = shape[i + 1];
         padding.axis(output, taps, strides[i], 1).map(|back| Axis { input, output, ..back })
     };
-    let layer = Convolution::ungrouped([axis(0, rows, height)?, axis(1, columns, width)?], depth, filters);
+    let layer =
+        Convolution::ungrouped([axis(0, rows, height)?, axis(1, columns, width)?], depth, filters);
     let traits = Traits::of_convolution(Activation::read(&options, 3)?);
     operands.finish(cx, op, layer, (&shape, 0), traits)
 }
 
-pub(super) fn convolution_3d<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Convolution3d>> {
+pub(super) fn convolution_3d<'g>(
+    cx: &mut Lowering,
+    op: &Node<'g>,
+) -> Result<Weighted<'g, Convolution3d>> {
     let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
     let ([batches, _, _, _, depth], [_, _, _, _, filters]) = (input.dims()?, weights.dims()?);
     weights.expect_dim(3, depth)?;
@@ -167,7 +148,8 @@ pub(super) fn convolution_3d<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Wei
         padding.axis(input.shape[i + 1], weights.shape[i], stride, dilation)
     };
     let (planes, rows, columns) = (axis(0, 1)?, axis(1, 3)?, axis(2, 2)?);
-    let layer = Convolution3d { planes, image: Convolution::ungrouped([rows, columns], depth, filters) };
+    let layer =
+        Convolution3d { planes, image: Convolution::ungrouped([rows, columns], depth, filters) };
     let shape = [batches, planes.output, rows.output, columns.output, filters];
     let traits = Traits::of_convolution(Activation::read(&options, 4)?);
     operands.finish(cx, op, layer, (&shape, 4), traits)
@@ -179,7 +161,10 @@ fn matrices<'t>(tensor: &'t Tensor) -> Result<(&'t [u32], [u32; 2])> {
     split.ok_or(Problem::Rank { slot: tensor.slot, expected: 2, found: tensor.shape.len() as u8 })
 }
 
-pub(super) fn matrix_product<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, MatrixProduct>> {
+pub(super) fn matrix_product<'g>(
+    cx: &mut Lowering,
+    op: &Node<'g>,
+) -> Result<Weighted<'g, MatrixProduct>> {
     let (left, right) = (cx.input(op, 0)?, cx.input(op, 1)?);
     let options = op.options(OptionsKind::BatchMatMul)?;
     let flag = |id, name| options.get(Field::new(id, name, false));

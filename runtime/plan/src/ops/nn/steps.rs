@@ -5,8 +5,10 @@ use super::forms::TANH_INPUT_SCALE;
 use crate::lower::prelude::*;
 use goldcrest_kernels::fixed::FloatClamp;
 use goldcrest_kernels::math::{tanh, tanh_in_place};
-use goldcrest_kernels::nn::{self, fast, Accumulator, Bias, Convolution, Float, Layer, Quantized, Rescale, Rescaling};
-use goldcrest_kernels::unary::{self, Integer};
+use goldcrest_kernels::nn::{
+    self, Accumulator, Bias, Convolution, Float, Layer, Quantized, Rescale, Rescaling, fast,
+};
+use goldcrest_kernels::unary::Integer;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -72,16 +74,8 @@ pub(super) const TANH: Kernel = Kernel::new("fused_tanh_f32", |io| {
 });
 
 pub(super) const TANH_OF_SUMS: Kernel = Kernel::new("fused_tanh_i16", |io| {
-    let affine: unary::Affine = *io.params()?;
+    let affine: Affine = *io.params()?;
     let quantize = |real| i16::saturate(affine.quantize(real));
     io.in_out()?.map(|_, sum: i32| quantize(tanh(sum as f32 * TANH_INPUT_SCALE)));
-    Ok(Flow::Next)
-});
-
-pub(super) const UNPACK: Kernel = Kernel::new("unpack_i4", |io| {
-    let packed = io.input::<i8>(0)?;
-    for (i, weight) in io.output::<i8>(0)?.iter_mut().enumerate() {
-        *weight = packed[i / 2] << (4 - i % 2 * 4) >> 4;
-    }
     Ok(Flow::Next)
 });
