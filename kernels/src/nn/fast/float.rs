@@ -1,6 +1,6 @@
 //! Floats.
 
-use super::{Block, convolve, patch_len};
+use super::{Block, Operands, convolve, patch_len};
 use crate::arch;
 use crate::nn::{Arithmetic, Convolution, Float};
 use core::ops::Range;
@@ -14,7 +14,7 @@ pub fn float_scratch(layer: &Convolution) -> usize {
 pub fn float(
     layer: &Convolution,
     arithmetic: &Float<'_>,
-    operands: (&[f32], &[f32], &mut [f32]),
+    operands: Operands<'_, f32, f32>,
     scratch: &mut [f32],
 ) {
     let block = &mut FloatBlock { arithmetic, first: 0 };

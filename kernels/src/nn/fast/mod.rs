@@ -16,6 +16,9 @@ use super::layer::samples;
 use bytemuck::Pod;
 use core::ops::Range;
 
+/// A layer's input, weights and output.
+pub type Operands<'a, T, W> = (&'a [T], &'a [W], &'a mut [T]);
+
 /// Multiplies patches by a block of filters, and finishes the outputs.
 trait Block {
     type Value: Pod;
@@ -45,7 +48,7 @@ fn patch_len(layer: &Convolution) -> usize {
 fn convolve<B: Block>(
     layer: &Convolution,
     block: &mut B,
-    (input, weights, output): (&[B::Value], &[B::Weight], &mut [B::Value]),
+    (input, weights, output): Operands<'_, B::Value, B::Weight>,
     gathered: &mut [B::Value],
 ) {
     let (filters, group_filters) = (layer.filters as usize, layer.group_filters.max(1) as usize);

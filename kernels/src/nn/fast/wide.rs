@@ -1,6 +1,6 @@
 //! Int16 activations and int8 weights.
 
-use super::{Block, convolve, patch_len};
+use super::{Block, Operands, convolve, patch_len};
 use crate::int8::matvec::WideVector;
 use crate::isa::Isa;
 use crate::nn::{Convolution, Rescale, Rounding};
@@ -45,7 +45,7 @@ pub fn wide_scratch(isa: Isa, layer: &Convolution) -> usize {
 pub fn wide(
     layer: &Convolution,
     rescale: &Rescale<'_>,
-    operands: (&[i16], &[i8], &mut [i16]),
+    operands: Operands<'_, i16, i8>,
     scratch: &mut [u8],
 ) -> Option<()> {
     let (room, (filters, totals)) = (&mut Room(scratch), block_lens(layer));
