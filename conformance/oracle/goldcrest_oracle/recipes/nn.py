@@ -48,20 +48,15 @@ def storage(g: Graph, name: str, kind: str) -> tuple[str, Storage]:
         "DEPTHWISE_CONV_2D",
         "int8",
     )
-    narrow_weights = (
-        takes_int4 and kind not in ("float32", "uint8") and dice.chance(0.1)
-    )
+    narrow_weights = takes_int4 and kind not in ("float32", "uint8") and dice.chance(0.1)
     if kind == "hybrid":
         g.judging.peers = LITERT
         return "float32", Storage(
             "int4" if narrow_weights else "int8",
-            per_channel=name in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
-            or dice.chance(),
+            per_channel=name in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV") or dice.chance(),
         )
     # TFLM reads an int32 bias as int64 in the other 16x8 layers.
-    narrow_bias = (
-        kind == "int16" and name in ("CONV_2D", "FULLY_CONNECTED") and dice.chance(0.3)
-    )
+    narrow_bias = kind == "int16" and name in ("CONV_2D", "FULLY_CONNECTED") and dice.chance(0.3)
     has_bias = kind == "uint8" or narrow_bias or dice.chance(0.85)
     return kind, Storage("int4" * narrow_weights, "int32" * narrow_bias, has_bias, dice.chance(0.7))
 
@@ -167,9 +162,7 @@ def matmul(g: Graph, name: str, kind: str) -> Tensor:
     else:
         g.judging.peers = LITERT
         right = layers.weights(g, "int8", shape, 1)
-    y = g.activation(
-        dtype, (*np.broadcast_shapes(*outer), rows, columns), reach=8 * depth**0.5
-    )
+    y = g.activation(dtype, (*np.broadcast_shapes(*outer), rows, columns), reach=8 * depth**0.5)
     table = options(
         "BatchMatMul",
         adjX=flip_left,
@@ -199,9 +192,7 @@ def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
     if per_box > 1:
         # TFLM writes the further classes of a box outside its outputs.
         g.judging.peers = LITERT
-    anchors = np.hstack(
-        [rng.uniform(0, 1, (boxes, 2)), rng.uniform(0.1, 0.4, (boxes, 2))]
-    )
+    anchors = np.hstack([rng.uniform(0, 1, (boxes, 2)), rng.uniform(0.1, 0.4, (boxes, 2))])
     inputs = [
         g.input(dtype, (1, boxes, 4)),
         g.input(
@@ -212,9 +203,7 @@ def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
         g.constant(anchors, dtype),
     ]
     rows = slots * per_box
-    outputs = [
-        g.tensor(dtype, shape) for shape in ((1, rows, 4), (1, rows), (1, rows), (1,))
-    ]
+    outputs = [g.tensor(dtype, shape) for shape in ((1, rows, 4), (1, rows), (1, rows), (1,))]
     settings = {
         "max_detections": slots,
         "max_classes_per_detection": per_box,
