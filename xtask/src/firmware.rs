@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use object::read::elf::{ElfFile32, ProgramHeader};
-use object::{LittleEndian, Object, ObjectSection, SectionKind};
+use object::read::elf::ElfFile32;
+use object::{LittleEndian, Object, ObjectSection, ObjectSegment, SectionKind};
 
 use crate::boards::Board;
 use crate::process::{CommandExt, cargo};
@@ -71,6 +71,8 @@ pub struct Sizes {
     pub flash: u64,
     /// Static variables.
     pub ram: u64,
+    /// The part of `flash` that is the checkout's own path, in the locations of panics.
+    pub checkout_path: u64,
 }
 
 impl Firmware {
@@ -101,14 +103,17 @@ impl Firmware {
     pub fn sizes(&self) -> Result<Sizes> {
         let bytes = fs::read(&self.elf)?;
         let elf = ElfFile32::<LittleEndian>::parse(&*bytes)?;
-        let loaded = elf.elf_program_headers().iter().filter_map(|segment| {
-            (segment.p_type(LittleEndian) == object::elf::PT_LOAD)
-                .then(|| u64::from(segment.p_filesz(LittleEndian)))
-        });
+        let loaded: Vec<u8> = elf.segments().flat_map(|s| s.data()).flatten().copied().collect();
+        let root = paths::root().as_os_str().as_encoded_bytes();
+        let mentions = loaded.windows(root.len()).filter(|&window| window == root).count();
         let variables = elf.sections().filter(|section| {
             matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
                 && section.name() != Ok(".stack")
         });
-        Ok(Sizes { flash: loaded.sum(), ram: variables.map(|section| section.size()).sum() })
+        Ok(Sizes {
+            flash: loaded.len() as u64,
+            ram: variables.map(|section| section.size()).sum(),
+            checkout_path: (mentions * root.len()) as u64,
+        })
     }
 }

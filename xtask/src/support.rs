@@ -41,7 +41,7 @@ fn name(row: &Row) -> String {
 fn types(row: &Row) -> String {
     let rule = |(slot, types): &(Slot, _)| format!("{slot}: {types}");
     let rules: Vec<_> = row.types.iter().map(rule).collect();
-    if rules.is_empty() { "checked at load".into() } else { rules.join("; ") }
+    if rules.is_empty() { "one row for all types".into() } else { rules.join("; ") }
 }
 
 #[test]

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// A longer cell sticks out, so that it does not widen every row.
+const WIDEST: usize = 60;
+
 /// A header and rows of text. Columns of numbers align to the right.
 pub struct Table(Vec<Vec<String>>);
 
@@ -28,7 +31,8 @@ impl fmt::Display for Table {
                 continue;
             }
             let numeric = filled.all(|cell| cell.starts_with(|c: char| c.is_ascii_digit()));
-            let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0);
+            let width =
+                cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0).min(WIDEST);
             for (index, cell) in cells.iter().enumerate() {
                 let padded =
                     if numeric { format!("{cell:>width$}") } else { format!("{cell:width$}") };

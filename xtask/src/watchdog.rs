@@ -57,3 +57,26 @@ impl Ending {
         format!("{how}: {}", said.collect::<Vec<_>>().join(" "))
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    fn complaint(script: &str, patience: Duration) -> String {
+        let dir = tempfile::tempdir().unwrap();
+        let ending = run(Command::new("sh").args(["-c", script]), dir.path(), patience).unwrap();
+        assert!(!ending.success());
+        ending.complaint(&[])
+    }
+
+    #[test]
+    fn a_silent_program_is_ended() {
+        assert_eq!(complaint("exec sleep 600", Duration::ZERO), "it hung: ");
+    }
+
+    #[test]
+    fn a_crash_is_reported_with_its_last_words() {
+        let said = complaint("echo oh no >&2; exit 3", Duration::MAX);
+        assert_eq!(said, "it crashed (exit status: 3): oh no");
+    }
+}

@@ -12,9 +12,7 @@ use crate::tensor::Tensor;
 pub fn encode(jobs: &[&Job], opening: Request) -> Vec<u8> {
     let mut stream = Vec::new();
     let mut push = |request: Request, payload: &[u8]| {
-        let header = Header { kind: request.into_integer(), len: payload.len() as u32 };
-        stream.extend_from_slice(bytemuck::bytes_of(&header));
-        stream.extend_from_slice(payload);
+        push_record(&mut stream, request.into_integer(), payload);
     };
     for job in jobs {
         push(opening, &job.model);
@@ -30,6 +28,11 @@ pub fn encode(jobs: &[&Job], opening: Request) -> Vec<u8> {
         push(Request::End, &[]);
     }
     stream
+}
+
+fn push_record(stream: &mut Vec<u8>, kind: u32, payload: &[u8]) {
+    stream.extend_from_slice(bytemuck::bytes_of(&Header { kind, len: payload.len() as u32 }));
+    stream.extend_from_slice(payload);
 }
 
 /// The outcomes of the jobs that were finished. A crash can cut the stream anywhere.
@@ -64,4 +67,18 @@ pub fn decode(mut stream: &[u8]) -> Vec<Outcome> {
 fn next_record<'a>(stream: &mut &'a [u8]) -> Option<(Reply, &'a [u8])> {
     let header: Header = bytemuck::pod_read_unaligned(stream.split_off(..size_of::<Header>())?);
     Some((Reply::from_integer(header.kind)?, stream.split_off(..header.len as usize)?))
+}
+
+#[test]
+fn a_job_that_a_crash_cuts_short_has_no_outcome() {
+    let replies =
+        [(Reply::Text, "no"), (Reply::Refused, ""), (Reply::Output, "1"), (Reply::Done, "")];
+    let mut stream = Vec::new();
+    for (reply, payload) in replies {
+        push_record(&mut stream, reply.into_integer(), payload.as_bytes());
+    }
+    assert_eq!(decode(&stream).len(), 2);
+    for cut in 1..=17 {
+        assert_eq!(decode(&stream[..stream.len() - cut]), [Outcome::Refused("no".into())]);
+    }
 }
