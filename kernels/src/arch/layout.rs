@@ -10,6 +10,8 @@ pub struct Layout {
     pub conv: ConvLayout,
     /// Of the depthwise loop.
     pub depthwise: DepthwiseLayout,
+    /// Whether a 3x3 depthwise window should slide over a stage.
+    pub slides: bool,
     /// Of the products of a matrix with vectors.
     pub matvec: MatvecLayout,
 }
@@ -83,6 +85,7 @@ pub(super) const PORTABLE: Layout = Layout {
         scratch_words: |depth, _| depth.div_ceil(2),
     },
     depthwise: DepthwiseLayout { min_channels: 1 },
+    slides: false,
     matvec: MatvecLayout {
         wants_folded_bias: false,
         vector_words: widened_words,
@@ -105,6 +108,7 @@ pub(super) const DSP: Layout = Layout {
         },
     },
     depthwise: DepthwiseLayout { min_channels: 4 },
+    slides: true,
     matvec: MatvecLayout {
         batch: 3,
         batch_words: |depth| 3 * widened_words(depth),

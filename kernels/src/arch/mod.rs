@@ -9,6 +9,7 @@
 //! | `bytes` | copying and clamping |
 //! | `conv` | a few pixels times all filters, rescaled and stored |
 //! | `depthwise` | a run of pixels that share one list of taps |
+//! | `sliding` | a 3x3 depthwise window over a staged band, where the layout asks for it |
 //! | `matvec` | a matrix times one prepared vector, into raw sums; rescaling such sums |
 //! | `batch` | a matrix times a few prepared vectors, into raw sums |
 //! | `pool` | one pixel of a pool |
@@ -23,6 +24,11 @@
 pub(crate) mod layout;
 #[allow(dead_code, unused_imports, reason = "each back end replaces some of it")]
 mod portable;
+
+cfg_select! {
+    backend = "dsp" => { pub(crate) use dsp::sliding; }
+    _ => { pub(crate) use portable::sliding; }
+}
 
 cfg_select! {
     backend = "dsp" => {

@@ -48,10 +48,13 @@ pub fn pointwise<const RECTIFIED: bool>(
     io: InOut<'_, i8>,
     scratch: &mut [u32],
 ) -> Option<()> {
-    run_pointwise(layer, parameters, io, scratch, |tile, pixels, output| {
-        // SAFETY: the driver keeps the promises of `Multiply`.
-        unsafe { tile.multiply::<RECTIFIED>(pixels, output) }
-    })
+    run_pointwise(
+        layer,
+        parameters,
+        io,
+        scratch,
+        if RECTIFIED { multiply_rectified } else { multiply },
+    )
 }
 
 /// Any convolution. `RECTIFIED` is as for [`pointwise`].
@@ -62,10 +65,20 @@ pub fn conv<const RECTIFIED: bool>(
     io: InOut<'_, i8>,
     scratch: &mut [u32],
 ) -> Option<()> {
-    run_conv(layer, parameters, io, scratch, |tile, pixels, output| {
-        // SAFETY: the driver keeps the promises of `Multiply`.
-        unsafe { tile.multiply::<RECTIFIED>(pixels, output) }
-    })
+    run_conv(layer, parameters, io, scratch, if RECTIFIED { multiply_rectified } else { multiply })
+}
+
+// These two are not generic, so that they are built with this crate's optimisation.
+#[inline(never)]
+unsafe fn multiply(tile: &mut Tile<'_>, pixels: usize, output: *mut i8) {
+    // SAFETY: the caller's promises are the tile's.
+    unsafe { tile.multiply::<false>(pixels, output) }
+}
+
+#[inline(never)]
+unsafe fn multiply_rectified(tile: &mut Tile<'_>, pixels: usize, output: *mut i8) {
+    // SAFETY: the caller's promises are the tile's.
+    unsafe { tile.multiply::<true>(pixels, output) }
 }
 
 #[inline(never)]
@@ -174,23 +187,17 @@ impl PatchShape {
         }
     }
 
-    /// Copies the taps of `span` for the pixel at `from` to their places in the patch at `to`.
+    /// Copies rows of taps that are apart in the input.
     ///
     /// # Safety
-    /// Those taps must be readable, and a patch writable.
-    #[inline(always)]
-    unsafe fn gather(&self, span: &Span, from: *const i8, to: *mut i8) {
-        let (row, columns) = (self.columns * self.channels, span.columns.len());
-        let to = to.wrapping_add(span.rows.start * row + span.columns.start * self.channels);
-        let (from, to) =
-            (Runs { start: from, step: self.steps.down }, Runs { start: to, step: row });
-        let (pieces, len) =
-            if self.solid_rows { (1, columns * self.channels) } else { (columns, self.channels) };
-        for piece in 0..pieces {
-            let from = Runs { start: from.start.wrapping_add(piece * self.steps.across), ..from };
-            let to = Runs { start: to.start.wrapping_add(piece * self.channels), ..to };
-            // SAFETY: these are some of the taps, in each of the rows.
-            unsafe { copy_runs(from, to, span.rows.len(), len) };
+    /// They must be readable in the rows of `from`, and writable side by side in those of `to`.
+    #[inline(never)]
+    unsafe fn gather_taps(&self, from: Runs, to: Runs, rows: usize, columns: usize) {
+        for row in 0..rows {
+            let from = Runs { start: from.run(row), step: self.steps.across };
+            let to = Runs { start: to.run(row), step: self.channels };
+            // SAFETY: this is one of the rows.
+            unsafe { copy_runs(from, to, columns, self.channels) };
         }
     }
 }
@@ -215,24 +222,32 @@ impl Walk<'_> {
     /// `span` must be the layer's next.
     #[inline(always)]
     unsafe fn take(&mut self, span: &Span) {
-        let whole = span.rows.len() == self.shape.rows && span.columns.len() == self.shape.columns;
-        let mut from = self.input.wrapping_add(span.input);
+        let shape = &self.shape;
+        let (rows, columns) = (span.rows.len(), span.columns.len());
+        let whole = rows == shape.rows && columns == shape.columns;
+        let (gathers, row) = (!(whole && shape.in_place), shape.columns * shape.channels);
+        let first_tap = span.rows.start * row + span.columns.start * shape.channels;
+        let mut from = Runs { start: self.input.wrapping_add(span.input), step: shape.steps.down };
         for _ in 0..span.pixels {
-            let shape = &self.shape;
-            let mut patch = Runs { start: from, step: shape.steps.down };
+            let (shape, mut patch) = (&self.shape, from);
             // SAFETY: fewer than a tile of patches are waiting, so there is room for this one.
             unsafe {
-                if !(whole && shape.in_place) {
-                    let to = self.gathered.add(self.waiting * shape.words);
+                if gathers {
+                    let room = self.gathered.add(self.waiting * shape.words);
+                    patch = Runs { start: room.cast(), step: shape.runs.1 };
                     if !whole {
                         let padding = bytemuck::cast([shape.padding; 4]);
-                        core::slice::from_raw_parts_mut(to, shape.words).fill(padding);
+                        core::slice::from_raw_parts_mut(room, shape.words).fill(padding);
                     }
-                    shape.gather(span, from, to.cast());
-                    patch = Runs { start: to.cast(), step: shape.runs.1 };
+                    let to = Runs { start: patch.start.wrapping_add(first_tap), step: row };
+                    if shape.solid_rows {
+                        copy_runs(from, to, rows, columns * shape.channels);
+                    } else {
+                        shape.gather_taps(from, to, rows, columns);
+                    }
                 }
                 *self.patches.get_unchecked_mut(self.waiting) = patch;
-                from = from.wrapping_add(shape.steps.pixel);
+                from.start = from.start.wrapping_add(shape.steps.pixel);
                 self.waiting += 1;
                 if self.waiting == PIXELS {
                     self.flush();

@@ -87,18 +87,17 @@ impl Layer {
     pub fn lead(&self, ahead: usize) -> usize {
         let Window { batches, rows, columns } = &self.window;
         // Both positions are linear in the image, row and column, so the worst case is at a corner.
-        let (mut written, mut read) = (i64::from(self.output_channels), self.input_channels.into());
-        let mut lead = written.saturating_mul(ahead as i64);
-        let images = Window::points(*batches).columns;
-        for axis in [columns, rows, &images] {
-            let gain = written.saturating_sub(i64::saturating_mul(read, axis.stride.into())).max(0);
+        let (mut written, mut read) = (self.output_channels, self.input_channels);
+        let mut lead = written.saturating_mul(ahead as u32);
+        for axis in [columns, rows, &Window::points(*batches).columns] {
+            let gain = written.saturating_sub(read.saturating_mul(axis.stride.into()));
             lead = lead
-                .saturating_add(gain.saturating_mul(axis.output.saturating_sub(1).into()))
-                .saturating_add(i64::saturating_mul(read, axis.padding.into()));
-            written = written.saturating_mul(axis.output.into());
-            read = i64::saturating_mul(read, axis.input.into());
+                .saturating_add(gain.saturating_mul(axis.output.saturating_sub(1)))
+                .saturating_add(read.saturating_mul(axis.padding.into()));
+            (written, read) =
+                (written.saturating_mul(axis.output), read.saturating_mul(axis.input));
         }
-        usize::try_from(lead).unwrap_or(usize::MAX).min(self.output_len())
+        (lead as usize).min(self.output_len())
     }
 
     /// Checks what every driver relies on: that nothing is empty, that the groups divide the

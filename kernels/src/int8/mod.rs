@@ -16,6 +16,7 @@ pub(crate) mod operands;
 pub mod plain;
 pub mod pool;
 mod rescale;
+pub mod sliding;
 pub mod softmax;
 mod spans;
 pub mod tame;

@@ -87,11 +87,11 @@ pub fn max_pool(layer: &Layer, io: InOut<'_, i8>) -> Option<()> {
 /// The mean of each window, without its padding.
 pub fn average_pool(layer: &Layer, io: InOut<'_, i8>) -> Option<()> {
     each_output(layer, io, &|window, channel| {
-        let (mut sum, mut count) = (0i64, 0);
+        let (mut sum, mut count) = (0i32, 0);
         window.each_tap(&mut |_, pixel| {
-            pixel.get(channel).map(|&x| (sum, count) = (sum + i64::from(x), count + 1))
+            pixel.get(channel).map(|&x| (sum, count) = (sum.wrapping_add(x.into()), count + 1))
         })?;
-        Some((sum + sum.signum() * (count / 2)).checked_div(count)? as i32)
+        sum.wrapping_add(sum.signum() * (count / 2)).checked_div(count)
     })
 }
 

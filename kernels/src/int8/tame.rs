@@ -40,6 +40,13 @@ pub fn reach(depth: usize) -> u32 {
     u32::try_from(depth).unwrap_or(u32::MAX).saturating_mul(128 * 255)
 }
 
+/// Whether a filter has only zeros, as after pruning.
+#[inline(never)]
+pub fn is_idle(weights: &[i8]) -> bool {
+    let (quads, rest) = weights.as_chunks::<4>();
+    quads.iter().all(|&quad| bytemuck::cast::<_, u32>(quad) == 0) && rest.iter().all(|&w| w == 0)
+}
+
 /// What matters here of a filter's weights.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {

@@ -39,6 +39,7 @@ pub const SUITES: &[Suite] = &[
     Suite { name: "int8 pointwise", run: int8::layers::pointwise },
     Suite { name: "int8 conv", run: int8::layers::conv },
     Suite { name: "int8 depthwise", run: int8::layers::depthwise },
+    Suite { name: "int8 sliding", run: int8::layers::sliding },
     Suite { name: "int8 fully connected", run: int8::layers::fully_connected },
     Suite { name: "int8 pools", run: int8::layers::pools },
     Suite { name: "int8 lstm", run: recurrent::lstm_i8 },

@@ -1,30 +1,60 @@
 //! Copying and clamping, a word at a time at any alignment.
 
-use super::scalar::word;
 use crate::arch::portable;
 use crate::int8::operands::Runs;
 
 /// See [`portable::bytes::copy_runs`].
-#[inline]
+#[inline(always)]
 pub unsafe fn copy_runs(from: Runs, to: Runs, count: usize, len: usize) {
-    let (mut source, mut target) = (from.start, to.start.cast_mut());
-    for _ in 0..count {
-        // SAFETY: every access is within the run. The last overlaps the one before, in place of a
-        // tail, and is read first because the target may cover it.
-        unsafe {
-            if len >= 4 {
-                let (last, mut at) = (word(source.add(len - 4)), 0);
-                while at < len - 4 {
-                    target.add(at).cast::<u32>().write_unaligned(word(source.add(at)));
-                    at += 4;
-                }
-                target.add(len - 4).cast::<u32>().write_unaligned(last);
-            } else if len > 0 {
-                let bytes = [0, len / 2, len - 1].map(|at| (at, *source.add(at)));
-                bytes.into_iter().for_each(|(at, byte)| *target.add(at) = byte);
+    // SAFETY: the caller's promise.
+    unsafe { copy(from.start, to.start.cast_mut(), count, len, from.step, to.step) }
+}
+
+#[inline(never)]
+unsafe fn copy(
+    mut from: *const i8,
+    mut to: *mut i8,
+    count: usize,
+    len: usize,
+    from_step: usize,
+    to_step: usize,
+) {
+    macro_rules! each_run {
+        ($copy:expr) => {
+            for _ in 0..count {
+                $copy;
+                (from, to) = (from.wrapping_add(from_step), to.wrapping_add(to_step));
             }
+        };
+    }
+    // SAFETY: every access is within a run.
+    unsafe {
+        match len {
+            0 => {}
+            1..4 => each_run!(copy_three::<u8>(from, to, len - 1)),
+            4..13 => each_run!(copy_three::<u32>(from, to, len - 4)),
+            _ => each_run!({
+                let mut at = len - 12;
+                while at > 0 {
+                    copy_three::<u32>(from.add(at), to.add(at), 8);
+                    at = at.saturating_sub(12);
+                }
+                copy_three::<u32>(from, to, 8);
+            }),
         }
-        (source, target) = (source.wrapping_add(from.step), target.wrapping_add(to.step));
+    }
+}
+
+/// Copies the `T` at the start, the one at `last`, and one halfway. They may overlap, so that a run
+/// needs no tail.
+#[inline(always)]
+unsafe fn copy_three<T: Copy>(from: *const i8, to: *mut i8, last: usize) {
+    // SAFETY: the caller vouches for the run.
+    unsafe {
+        let values = [0, last / 2, last].map(|at| (at, from.add(at).cast::<T>().read_unaligned()));
+        for (at, value) in values {
+            to.add(at).cast::<T>().write_unaligned(value);
+        }
     }
 }
 

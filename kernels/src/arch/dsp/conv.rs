@@ -38,12 +38,11 @@ struct Finish {
 /// See [`crate::arch::portable::conv::Tile`].
 pub struct Tile<'a> {
     /// The patches as `2 * (x + 128)`. Doubling them lets one `smmlar` do the rounding multiply.
-    panel: &'a mut [[Group; PIXELS]],
-    pairs: &'a [Pair],
+    panel: *mut [Group; PIXELS],
+    job: Job,
+    pixel_step: usize,
     /// A pixel with the outputs of the constant filters, or nothing if there are none.
     constants: &'a [i8],
-    head: usize,
-    pixel_step: usize,
 }
 
 /// [`Tile::multiply`], with or without the promise.
@@ -83,27 +82,31 @@ impl<'a> Tile<'a> {
                 (address - pair.weights, channel.bias << 1, finish);
             live += 1;
         }
-        Some(Self {
-            panel: bytemuck::try_cast_slice_mut(panel).ok()?,
-            pairs: pairs.get(..live.div_ceil(2))?,
-            constants: if live < constants.len() { constants } else { &[] },
-            head: head(depth),
-            pixel_step: filters.pixel_step(),
-        })
+        let (groups, panel) = (depth.div_ceil(4), panel.as_mut_ptr().cast::<[Group; PIXELS]>());
+        let job = Job {
+            pair: pairs.as_ptr(),
+            pairs_end: pairs.as_ptr().wrapping_add(live.div_ceil(2)),
+            panel,
+            panel_end: panel.wrapping_add(groups),
+            entry: (groups - 1) % UNROLL,
+            overshoot: 4 - head(depth),
+        };
+        let constants = if live < constants.len() { &*constants } else { &[] };
+        Some(Self { panel, job, pixel_step: filters.pixel_step(), constants })
     }
 
     #[inline(always)]
     pub unsafe fn load(&mut self, patches: &[Runs; PIXELS], count: usize, len: usize) {
-        let mut panel = self.panel.as_mut_ptr();
+        let mut panel = self.panel;
         let mut starts = patches.map(|patch| patch.start);
         // SAFETY: the patches hold the depth, which is at least four, and the panel has room for
         // it. Only a patch in one run can start with a short group.
         unsafe {
-            if self.head < 4 {
-                let lanes = u32::MAX >> (32 - 8 * self.head);
+            if self.job.overshoot > 0 {
+                let lanes = u32::MAX >> (8 * self.job.overshoot);
                 *panel = starts.map(|start| doubled((word(start) ^ SIGNS) & lanes));
                 panel = panel.add(1);
-                starts = starts.map(|start| start.add(self.head));
+                starts = starts.map(|start| start.add(4 - self.job.overshoot));
             }
             for _ in 0..count {
                 panel = widen_doubled(starts, len / 4, panel);
@@ -112,6 +115,7 @@ impl<'a> Tile<'a> {
         }
     }
 
+    #[inline(always)]
     pub unsafe fn multiply<const RECTIFIED: bool>(&mut self, pixels: usize, output: *mut i8) {
         if !self.constants.is_empty() {
             let from = Runs { start: self.constants.as_ptr(), step: 0 };
@@ -119,23 +123,11 @@ impl<'a> Tile<'a> {
             // SAFETY: there is a constant for each filter.
             unsafe { copy_runs(from, to, pixels, self.constants.len()) };
         }
-        let Some(last) = self.pairs.last() else { return };
-        let panel = self.panel.as_ptr_range();
-        let job = Job {
-            pair: self.pairs.as_ptr(),
-            last_pair: last,
-            panel: panel.start,
-            panel_end: panel.end,
-            output,
-            second: if pixels > 1 { self.pixel_step } else { 0 },
-            third: if pixels > 2 { 2 * self.pixel_step } else { 0 },
-            entry: (self.panel.len() - 1) % UNROLL,
-            overshoot: 4 - self.head,
-            body: 0,
-        };
+        let second = if pixels > 1 { self.pixel_step } else { 0 };
+        let third = if pixels > 2 { 2 * self.pixel_step } else { 0 };
         // SAFETY: `new` made the pairs from filters of the panel's depth, and the caller vouches
         // for the output.
-        unsafe { conv_2x3::<RECTIFIED>(job) }
+        unsafe { conv_2x3::<RECTIFIED>(output, second, third, &self.job) }
     }
 }
 
@@ -191,20 +183,13 @@ unsafe fn widen_doubled(
 #[repr(C)]
 struct Job {
     pair: *const Pair,
-    last_pair: *const Pair,
+    pairs_end: *const Pair,
     panel: *const [Group; PIXELS],
     panel_end: *const [Group; PIXELS],
-    output: *mut i8,
-    /// From the first pixel to the others. A pixel that is not wanted is stored over the first,
-    /// before the first is.
-    second: usize,
-    third: usize,
     /// The steps of the first pass through the body, which follows the first group.
     entry: usize,
     /// How far the first group's load passes the group's end.
     overshoot: usize,
-    /// Room for the address of the first pass, where `entry` leads to the step back.
-    body: usize,
 }
 
 /// Rescales and stores one filter's three sums. `r4`: the pair. `r5`: the output. `r6`, `r7`: from
@@ -230,24 +215,36 @@ macro_rules! finish {
     };
 }
 
-/// Runs every pair over the panel. The registers are those of `step_2x3` and `finish`.
+/// Runs every pair over the panel. The registers are those of `step_2x3` and `finish`. The stack
+/// holds the job, the address of the first pass (where `entry` leads to the step back), and the
+/// first three arguments. `second` and `third` lead from the first pixel to the others; one that is
+/// not wanted is stored over the first, before the first is.
 ///
 /// # Safety
 /// Each filter must have the panel's depth, and each channel of each pixel must be writable.
 #[unsafe(naked)]
-unsafe extern "C" fn conv_2x3<const RECTIFIED: bool>(job: Job) {
+unsafe extern "C" fn conv_2x3<const RECTIFIED: bool>(
+    output: *mut i8,
+    second: usize,
+    third: usize,
+    job: &Job,
+) {
     naked_asm!(
-        enter!(),
-        find_entry!(),
-        "ldr r4, [sp, #{overshoot}]
-        cbz r4, 1f
-        adr.w r4, 5f
-        adds r4, #1
-        str r3, [sp, #{body}]
-        str r4, [sp, #{entry}]
-        1:
-        ldr r4, [sp, #{pair}]
-        b.w 4f
+        // Narrow layers come here often, so this builds its own copy of the job, in few cycles.
+        ".cpu cortex-m4
+        push {{r0-r2, r4-r11, lr}}
+        ldm r3, {{r4-r9}}
+        movw r0, #:lower16:((3f - 2f) / {unroll})
+        adr.w r10, 3f + 1
+        mls r8, r8, r0, r10
+        mov r10, r8
+        cmp r9, #0
+        it ne
+        adrne.w r8, 5f + 1
+        push {{r4-r10}}
+        cmp r4, r5
+        bne.w 4f
+        b.w 6f
         2:
         .rept {unroll}",
         step_2x3!(),
@@ -264,14 +261,14 @@ unsafe extern "C" fn conv_2x3<const RECTIFIED: bool>(job: Job) {
         ldr r1, [r4, #{finishes} + 4]
         ldr r2, [r4, #{finishes} + 8]",
         finish!("r8", "r9", "r10"),
-        "ldr r8, [sp, #{last_pair}]
+        "ldr r8, [sp, #{pairs_end}]
         ldr r0, [r4, #{finishes} + 12]
         ldr r1, [r4, #{finishes} + 16]
         ldr r2, [r4, #{finishes} + 20]",
         finish!("r11", "r12", "lr"),
-        "cmp r4, r8
+        "adds r4, #{pair_bytes}
+        cmp r4, r8
         beq 6f
-        adds r4, #{pair_bytes}
         str r4, [sp, #{pair}]
         4:
         ldr r2, [sp, #{panel}]
@@ -286,20 +283,22 @@ unsafe extern "C" fn conv_2x3<const RECTIFIED: bool>(job: Job) {
         ldr r4, [sp, #{body}]
         subs r0, r3
         bx r4
-        6:",
-        leave!(),
+        6:
+        add sp, #{job_bytes} + 16
+        pop {{r4-r11, pc}}",
         rectified = const RECTIFIED as u32,
         unroll = const UNROLL,
-        pair = const job!(pair),
-        last_pair = const job!(last_pair),
-        panel = const job!(panel),
-        panel_end = const job!(panel_end),
-        output = const job!(output),
-        second = const job!(second),
-        third = const job!(third),
-        entry = const job!(entry),
-        overshoot = const job!(overshoot),
-        body = const job!(body),
+        pair = const offset_of!(Job, pair),
+        pairs_end = const offset_of!(Job, pairs_end),
+        panel = const offset_of!(Job, panel),
+        panel_end = const offset_of!(Job, panel_end),
+        entry = const offset_of!(Job, entry),
+        overshoot = const offset_of!(Job, overshoot),
+        body = const size_of::<Job>(),
+        output = const size_of::<Job>() + 4,
+        second = const size_of::<Job>() + 8,
+        third = const size_of::<Job>() + 12,
+        job_bytes = const size_of::<Job>(),
         pair_bytes = const size_of::<Pair>(),
         weights = const offset_of!(Pair, weights),
         distance = const offset_of!(Pair, distance),

@@ -101,3 +101,4 @@ mod groups;
 pub mod lstm;
 pub mod matvec;
 pub mod scalar;
+pub mod sliding;

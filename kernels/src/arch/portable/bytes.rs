@@ -2,8 +2,7 @@
 
 use crate::int8::operands::Runs;
 
-/// Copies `count` runs of `len` bytes, first byte first, so `to` may start before `from` and
-/// overlap it by all but four bytes.
+/// Copies `count` runs of `len` bytes. No run of `to` overlaps one of `from`.
 ///
 /// # Safety
 /// Every run of `from` must be readable, and every run of `to` writable.

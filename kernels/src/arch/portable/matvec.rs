@@ -33,10 +33,18 @@ pub unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
 pub use accumulate as accumulate_wide;
 
 /// Rescales sums, which include their bias, as the channels from `first` on, and saturates them.
+#[inline(never)]
 pub fn requantise(sums: &[i32], scales: &Scales<'_>, first: usize, output: &mut [i8]) {
     if scales.len() == 1 {
         let requantise = scales.channel(0).requantise;
-        for (output, &sum) in output.iter_mut().zip(sums) {
+        let len = sums.len().min(output.len());
+        let (quads, rest) = sums[..len].as_chunks::<4>();
+        let (output_quads, output_rest) = output[..len].as_chunks_mut::<4>();
+        for (output, &[a, b, c, d]) in output_quads.iter_mut().zip(quads) {
+            let saturate = |sum| requantise.saturate(sum);
+            *output = [saturate(a), saturate(b), saturate(c), saturate(d)];
+        }
+        for (output, &sum) in output_rest.iter_mut().zip(rest) {
             *output = requantise.saturate(sum);
         }
     } else {

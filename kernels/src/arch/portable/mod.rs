@@ -10,3 +10,4 @@ pub mod lstm;
 pub mod matvec;
 pub mod pool;
 pub mod scalar;
+pub mod sliding;

@@ -4,9 +4,9 @@ use super::cases::{self, Constants, REFUSED, compare_kernels};
 use crate::{Memory, Mismatch, Random};
 use goldcrest_kernels::int8::fully_connected::FullyConnected;
 use goldcrest_kernels::int8::plain::{self, WeightOrder};
-use goldcrest_kernels::int8::{Layer, Layout, Needs, conv, depthwise, pool};
+use goldcrest_kernels::int8::{Layer, Layout, Needs, conv, depthwise, pool, sliding};
 use goldcrest_kernels::isa::Isa;
-use goldcrest_kernels::window::Window;
+use goldcrest_kernels::window::{Axis, Window};
 
 fn lens(layer: &Layer) -> [usize; 2] {
     [layer.input_len(), layer.output_len()]
@@ -57,6 +57,26 @@ pub fn depthwise(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
     let needs = depthwise::needs(Isa::NATIVE, layer).ok_or(REFUSED)?;
     compare_kernels(random, memory, lens(layer), needs, constants.twin(layer), |io, scratch| {
         depthwise::depthwise(layer, &constants.tamed, io, scratch)
+    })
+}
+
+pub fn sliding(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
+    let (random, memory) = (&mut Random::new(seed), &mut Memory::new(memory, seed));
+    let [rows, columns] = [(); 2].map(|()| {
+        let (stride, longer) = (random.size(1..=2), random.pick(&[0, 0, 4, 14]));
+        let axis = cases::axis(random, 3, stride, 1);
+        Axis { input: axis.input + longer, output: axis.output + longer / stride as u32, ..axis }
+    });
+    let window = Window { batches: random.pick(&[1, 1, 2]), rows, columns };
+    let multiplier = random.pick(&[1, 1, 1, 2, 3]);
+    let channels = random.size(1..=14 / multiplier);
+    let layer = &cases::layer(random, window, channels, [1, multiplier]);
+    let (order, origin) = (WeightOrder::by_tap(layer), layer.quantisation.input_zero);
+    let constants = Constants::new(random, memory, layer, order, origin, false);
+    // The stage is the same on every core, so those that do not choose it are tested too.
+    let needs = sliding::needs(Isa::Dsp, layer).ok_or(REFUSED)?;
+    compare_kernels(random, memory, lens(layer), needs, constants.twin(layer), |io, scratch| {
+        sliding::sliding(layer, &constants.tamed, io, scratch)
     })
 }
 

@@ -7,7 +7,7 @@ use super::weighted::Weighted;
 use crate::lower::prelude::*;
 use goldcrest_kernels::int8::fully_connected::FullyConnected;
 use goldcrest_kernels::int8::plain::WeightOrder;
-use goldcrest_kernels::int8::{Layer, Layout, Needs, conv, depthwise};
+use goldcrest_kernels::int8::{Layer, Layout, Needs, conv, depthwise, sliding};
 
 /// The operator that a layer came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,6 +23,7 @@ enum Method {
     Conv,
     Pointwise,
     Depthwise,
+    Sliding,
     Rows,
 }
 
@@ -36,9 +37,11 @@ fn choose(isa: Isa, form: Form, layer: &Layer) -> Option<(Method, Needs)> {
     }
     let tile = conv::needs(isa, layer);
     if form == Form::Depthwise {
-        // With a multiplier, each channel is a group of an ordinary convolution.
-        let own = depthwise::needs(isa, layer).map(|needs| (Method::Depthwise, needs));
-        return own.or(Some(Method::Conv).zip(tile));
+        // Otherwise each channel is a group of an ordinary convolution, which is the best for one.
+        let sliding = sliding::needs(isa, layer).filter(|_| layer.input_channels > 1);
+        return (Some(Method::Sliding).zip(sliding))
+            .or(Some(Method::Depthwise).zip(depthwise::needs(isa, layer)))
+            .or(Some(Method::Conv).zip(tile));
     }
     if !conv::is_pointwise(layer) {
         return Some(Method::Conv).zip(tile);
@@ -61,6 +64,7 @@ fn as_rows(layer: &Layer) -> FullyConnected {
 }
 
 /// Emits the layer's steps.
+#[inline(never)]
 pub(super) fn emit(cx: &mut Lowering, op: &Node, weighted: &Weighted) -> Result<()> {
     let (layer, isa) = (&weighted.layer, cx.isa());
     let fast = choose(isa, weighted.form, layer).filter(|_| !weighted.is_tanh);
@@ -85,6 +89,7 @@ pub(super) fn emit(cx: &mut Lowering, op: &Node, weighted: &Weighted) -> Result<
                 Method::Pointwise => {
                     [steps::POINTWISE[0].name, steps::POINTWISE[1].name][rectified]
                 }
+                Method::Sliding => steps::SLIDING.name,
                 _ => steps::DEPTHWISE.name,
             };
             (kernel, bytemuck::bytes_of(layer), needs)

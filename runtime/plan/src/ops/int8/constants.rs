@@ -88,14 +88,9 @@ impl Constants {
         if self.order.zero_point != 0 || !self.biases.is_constant() {
             return Ok(false);
         }
-        let (reach, is_known, mut is_changed) = (tame::reach(self.depth), self.are_known(), false);
-        for index in 0..self.filters {
-            let channel = self.channel(cx, index);
-            let is_idle = marks_constant && is_known && self.weights(cx, index).all(|w| w == 0);
-            if channel.is_tame(reach) && !is_idle {
-                continue;
-            }
-            let totals = if is_idle { Totals::default() } else { self.totals(cx, index) };
+        let (is_known, mut is_changed, mut next) = (self.are_known(), false, 0);
+        while let Some((index, channel, totals)) = self.next_wild(cx, next, marks_constant) {
+            next = index + 1;
             let Some(tamed) = tame::tame(channel, totals, self.quantisation).filter(|_| is_known)
             else {
                 return Ok(false);
@@ -103,7 +98,7 @@ impl Constants {
             if tamed != channel {
                 if !core::mem::replace(&mut is_changed, true) {
                     self.own_biases(cx, true)?;
-                    self.unshare_multiplier(cx)?;
+                    self.unshare_multiplier(cx, channel.multiplier)?;
                 }
                 cx.table_mut(self.biases)[index] = tamed.bias;
                 cx.table_mut::<u8>(self.biases)[4 * self.filters + index] = tamed.constant.into();
@@ -111,6 +106,37 @@ impl Constants {
             }
         }
         Ok(true)
+    }
+
+    /// The first channel from `first` on that may not be tame, or if `or_idle` has only zeros for
+    /// weights.
+    #[inline(never)]
+    fn next_wild(
+        &self,
+        cx: &Lowering,
+        first: usize,
+        or_idle: bool,
+    ) -> Option<(usize, Channel, Totals)> {
+        let [weights, biases, table] = [self.weights, self.biases, self.multipliers]
+            .map(|data| cx.constant(data).unwrap_or_default());
+        let (biases, reach) = (biases.as_chunks().0, tame::reach(self.depth));
+        let (mantissas, shifts) = table.split_at_checked(4 * self.multiplier_count())?;
+        for index in first..self.filters {
+            let at = if shifts.len() == 1 { 0 } else { index };
+            let multiplier = Multiplier {
+                mantissa: i32::from_le_bytes(*mantissas.as_chunks().0.get(at)?),
+                shift: -i32::from(*shifts.get(at)? as i8),
+            };
+            let bias = i32::from_le_bytes(*biases.get(index)?);
+            let channel = Channel { bias, multiplier, constant: false };
+            if or_idle && self.in_place(weights, index).is_some_and(tame::is_idle) {
+                return Some((index, channel, Totals::default()));
+            }
+            if !channel.is_tame(reach) {
+                return Some((index, channel, self.totals(cx, index)));
+            }
+        }
+        None
     }
 
     /// Changes the biases for a kernel that multiplies `x - origin`.
@@ -152,8 +178,12 @@ impl Constants {
         Ok(unpacked)
     }
 
-    fn weights<'c>(&self, cx: &'c Lowering, index: usize) -> impl Iterator<Item = i8> + use<'c> {
-        self.weights_in(cx.constant(self.weights).unwrap_or_default(), index)
+    /// A filter's weights, if they are int8 and together.
+    #[inline]
+    fn in_place<'b>(&self, bytes: &'b [u8], index: usize) -> Option<&'b [i8]> {
+        let is_plain = !self.is_packed && self.order.filter_step as usize == self.depth;
+        let filter = bytes.get(index * self.depth..)?.get(..self.depth)?;
+        is_plain.then(|| bytemuck::cast_slice(filter))
     }
 
     #[inline]
@@ -168,23 +198,15 @@ impl Constants {
 
     #[inline(never)]
     fn totals(&self, cx: &Lowering, index: usize) -> Totals {
-        Totals::of(self.weights(cx, index))
+        let bytes = cx.constant(self.weights).unwrap_or_default();
+        match self.in_place(bytes, index) {
+            Some(filter) => Totals::of(filter.iter().copied()),
+            None => Totals::of(self.weights_in(bytes, index)),
+        }
     }
 
     fn multiplier_count(&self) -> usize {
         self.multipliers.len as usize / MULTIPLIER_BYTES
-    }
-
-    fn channel(&self, cx: &Lowering, index: usize) -> Channel {
-        let word = |bytes: &[u8], index: usize| {
-            bytes.as_chunks().0.get(index).map_or(0, |&word| i32::from_le_bytes(word))
-        };
-        let [biases, table] =
-            [self.biases, self.multipliers].map(|data| cx.constant(data).unwrap_or_default());
-        let (count, at) = (self.multiplier_count(), index.min(self.multiplier_count() - 1));
-        let shift = table.get(4 * count + at).map_or(0, |&shift| -i32::from(shift as i8));
-        let multiplier = Multiplier { mantissa: word(table, at), shift };
-        Channel { bias: word(biases, index), multiplier, constant: false }
     }
 
     #[inline(never)]
@@ -194,9 +216,8 @@ impl Constants {
             -multiplier.shift as i8;
     }
 
-    fn unshare_multiplier(&mut self, cx: &mut Lowering) -> Result<()> {
+    fn unshare_multiplier(&mut self, cx: &mut Lowering, shared: Multiplier) -> Result<()> {
         if self.multiplier_count() < self.filters {
-            let shared = self.channel(cx, 0).multiplier;
             self.multipliers = cx.table::<u8>(self.filters.saturating_mul(MULTIPLIER_BYTES))?.0;
             (0..self.filters).for_each(|index| self.set_multiplier(cx, index, shared));
         }

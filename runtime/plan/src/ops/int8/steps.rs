@@ -12,7 +12,7 @@ use crate::lower::prelude::*;
 use goldcrest_kernels::in_out::InOut;
 use goldcrest_kernels::int8::fully_connected::FullyConnected;
 use goldcrest_kernels::int8::plain::{self, WeightOrder};
-use goldcrest_kernels::int8::{Layer, Parameters, conv, depthwise};
+use goldcrest_kernels::int8::{Layer, Parameters, conv, depthwise, sliding};
 use goldcrest_kernels::{math, unary};
 
 /// A mantissa and a shift.
@@ -35,6 +35,9 @@ pub(super) const POINTWISE: [Kernel; 2] = [
 
 pub(super) const DEPTHWISE: Kernel =
     Kernel::new("depthwise_i8", |io| run_layer(io, depthwise::depthwise));
+
+pub(super) const SLIDING: Kernel =
+    Kernel::new("depthwise_3x3_i8", |io| run_layer(io, sliding::sliding));
 
 pub(super) const FULLY_CONNECTED: Kernel = Kernel::new("fully_connected_i8", |io| {
     let shape: &FullyConnected = io.params()?;

@@ -2,7 +2,9 @@
 
 use super::choice::{self, Form};
 use super::quantisation;
-use super::steps::{CONV, DEPTHWISE, FULLY_CONNECTED, PLAIN, PLAIN_TANH, POINTWISE, UNPACK};
+use super::steps::{
+    CONV, DEPTHWISE, FULLY_CONNECTED, PLAIN, PLAIN_TANH, POINTWISE, SLIDING, UNPACK,
+};
 use crate::lower::prelude::*;
 use goldcrest_kernels::int8::Layer;
 
@@ -13,7 +15,7 @@ operators! {
         Tflm;
     DEPTHWISE_CONV_2D_I8: DEPTHWISE_CONV_2D(Input(0): I8, Input(1): I8 | I4, Output(0): I8)
         => |cx, op| lower(cx, op, Form::Depthwise),
-        [DEPTHWISE, CONV[0], CONV[1], PLAIN, PLAIN_TANH, UNPACK],
+        [DEPTHWISE, SLIDING, CONV[0], CONV[1], PLAIN, PLAIN_TANH, UNPACK],
         Tflm;
     FULLY_CONNECTED_I8: FULLY_CONNECTED(Input(0): I8, Input(1): I8 | I4, Output(0): I8)
         => |cx, op| lower(cx, op, Form::FullyConnected),
