@@ -32,6 +32,8 @@ pub struct ConvLayout {
     pub copies_patches: bool,
     /// The tile's scratch, for filters of a depth.
     pub scratch_words: fn(depth: usize, filters: usize) -> usize,
+    /// The patches of a depth to gather at a time, if the `strip` family stands in for the tile.
+    pub strip_pixels: Option<fn(depth: usize) -> usize>,
 }
 
 /// See [`Layout`].
@@ -39,6 +41,8 @@ pub struct ConvLayout {
 pub struct DepthwiseLayout {
     /// The fewest channels that an image may have.
     pub min_channels: usize,
+    /// The pixels that it works on at once.
+    pub pixels: usize,
 }
 
 /// See [`Layout`].
@@ -65,7 +69,9 @@ impl Layout {
     pub const fn of(isa: Isa) -> &'static Self {
         match isa {
             Isa::Dsp => &DSP,
-            Isa::Portable | Isa::Armv6m | Isa::Helium | Isa::Rv32 | Isa::Rvv => &PORTABLE,
+            Isa::Helium => &HELIUM,
+            Isa::Rvv => &RVV,
+            Isa::Portable | Isa::Armv6m | Isa::Rv32 => &PORTABLE,
         }
     }
 }
@@ -83,8 +89,9 @@ pub(super) const PORTABLE: Layout = Layout {
         run_multiple: 1,
         copies_patches: true,
         scratch_words: |depth, _| depth.div_ceil(2),
+        strip_pixels: None,
     },
-    depthwise: DepthwiseLayout { min_channels: 1 },
+    depthwise: DepthwiseLayout { min_channels: 1, pixels: 1 },
     slides: false,
     matvec: MatvecLayout {
         wants_folded_bias: false,
@@ -106,9 +113,44 @@ pub(super) const DSP: Layout = Layout {
         scratch_words: |depth, filters| {
             3 * widened_words(depth) + 10 * filters.div_ceil(2) + filters.div_ceil(4)
         },
+        strip_pixels: None,
     },
-    depthwise: DepthwiseLayout { min_channels: 4 },
+    depthwise: DepthwiseLayout { min_channels: 4, pixels: 1 },
     slides: true,
+    matvec: MatvecLayout {
+        batch: 3,
+        batch_words: |depth| 3 * widened_words(depth),
+        ..PORTABLE.matvec
+    },
+};
+
+pub(super) const HELIUM: Layout = Layout {
+    conv: ConvLayout {
+        // Two sums for each filter, and spare ones.
+        scratch_words: |_, filters| 2 * (filters + 8),
+        strip_pixels: Some(|depth| 2 * (512 / depth.max(1)).clamp(1, 16)),
+        ..PORTABLE.conv
+    },
+    depthwise: DepthwiseLayout { min_channels: 8, pixels: 2 },
+    slides: false,
+    matvec: MatvecLayout {
+        wants_folded_bias: true,
+        vector_words: |depth| 1 + widened_words(depth),
+        batch_words: |depth| 1 + widened_words(depth),
+        ..PORTABLE.matvec
+    },
+};
+
+pub(super) const RVV: Layout = Layout {
+    conv: ConvLayout {
+        origin: -128,
+        // Sixteen transposed patches, and a record for each filter.
+        scratch_words: |depth, filters| 4 * (depth + filters),
+        strip_pixels: Some(|_| 16),
+        ..PORTABLE.conv
+    },
+    depthwise: DepthwiseLayout { min_channels: 1, pixels: 4 },
+    slides: false,
     matvec: MatvecLayout {
         batch: 3,
         batch_words: |depth| 3 * widened_words(depth),

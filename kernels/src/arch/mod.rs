@@ -8,10 +8,12 @@
 //! | `scalar` | the rounding multiply under every rescale |
 //! | `bytes` | copying and clamping |
 //! | `conv` | a few pixels times all filters, rescaled and stored |
+//! | `strip` | on vector cores, in place of `conv`: gathering many patches, and multiplying them |
 //! | `depthwise` | a run of pixels that share one list of taps |
 //! | `sliding` | a 3x3 depthwise window over a staged band, where the layout asks for it |
 //! | `matvec` | a matrix times one prepared vector, into raw sums; rescaling such sums |
 //! | `batch` | a matrix times a few prepared vectors, into raw sums |
+//! | `sums` | starting sums from their biases, and folding a zero point into those |
 //! | `pool` | one pixel of a pool |
 //! | `add` | the sum of two tensors |
 //! | `lstm` | an integer LSTM's gate arithmetic, on runs of cells |
@@ -36,7 +38,25 @@ cfg_select! {
         pub(crate) use dsp::{batch, bytes, conv, depthwise, lstm, matvec, scalar};
         pub(crate) use portable::{add, float, pool};
     }
+    backend = "helium" => {
+        mod helium;
+        mod vector;
+        pub(crate) use helium::{add, depthwise, lstm, matvec, pool};
+        pub(crate) use portable::{batch, bytes, conv, float, scalar};
+    }
+    backend = "rvv" => {
+        mod rvv;
+        mod vector;
+        pub(crate) use portable::{bytes, conv, float, scalar};
+        pub(crate) use rvv::{add, batch, depthwise, lstm, matvec, pool};
+    }
     _ => {
         pub(crate) use portable::{add, batch, bytes, conv, depthwise, float, lstm, matvec, pool, scalar};
     }
+}
+
+cfg_select! {
+    backend = "helium" => { pub(crate) use helium::{strip, sums}; }
+    backend = "rvv" => { pub(crate) use rvv::{strip, sums}; }
+    _ => { pub(crate) use portable::{strip, sums}; }
 }

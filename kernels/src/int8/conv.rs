@@ -5,7 +5,7 @@
 
 use super::operands::{Filters, Runs};
 use super::spans::{self, Span, Steps};
-use super::{Layer, Layout, Needs, Parameters};
+use super::{Layer, Layout, Needs, Parameters, strips};
 use crate::arch::bytes::copy_runs;
 use crate::arch::conv::{Multiply, Tile};
 use crate::in_out::InOut;
@@ -29,7 +29,8 @@ pub fn needs(isa: Isa, layer: &Layer) -> Option<Needs> {
     let filters = layer.output_channels.checked_div(layer.groups)? as usize;
     (layout.min_depth..1 << 24).contains(&depth).then_some(())?;
     (filters < 1 << 24).then_some(())?;
-    let gathered = if is_pointwise(layer) { 0 } else { layout.pixels * depth.div_ceil(4) };
+    let pixels = layout.strip_pixels.map_or(layout.pixels, |pixels| pixels(depth));
+    let gathered = if is_pointwise(layer) { 0 } else { pixels * depth.div_ceil(4) };
     let lead = match (layer.groups, layout.copies_patches) {
         (1, true) => layer.lead(0),
         (1, false) => layer.lead(layout.pixels),
@@ -48,6 +49,9 @@ pub fn pointwise<const RECTIFIED: bool>(
     io: InOut<'_, i8>,
     scratch: &mut [u32],
 ) -> Option<()> {
+    if Layout::NATIVE.conv.strip_pixels.is_some() {
+        return strips::pointwise(layer, parameters, io, scratch);
+    }
     run_pointwise(
         layer,
         parameters,
@@ -65,6 +69,9 @@ pub fn conv<const RECTIFIED: bool>(
     io: InOut<'_, i8>,
     scratch: &mut [u32],
 ) -> Option<()> {
+    if let Some(pixels) = Layout::NATIVE.conv.strip_pixels {
+        return strips::conv(layer, parameters, io, scratch, pixels(layer.depth()));
+    }
     run_conv(layer, parameters, io, scratch, if RECTIFIED { multiply_rectified } else { multiply })
 }
 

@@ -10,7 +10,9 @@ use crate::isa::Isa;
 /// What [`depthwise`] needs on `isa`, or `None` if it does not apply.
 pub fn needs(isa: Isa, layer: &Layer) -> Option<Needs> {
     let scratch_words = layer.taps().checked_mul(2)?;
-    applies(Layout::of(isa), layer).then(|| Needs { scratch_words, lead: layer.lead(1) })
+    let layout = Layout::of(isa);
+    applies(layout, layer)
+        .then(|| Needs { scratch_words, lead: layer.lead(layout.depthwise.pixels) })
 }
 
 fn applies(layout: &Layout, layer: &Layer) -> bool {

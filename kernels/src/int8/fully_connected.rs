@@ -71,7 +71,7 @@ impl FullyConnected {
                     let sums = sums.get_mut(..block.min(units - first))?;
                     if start == 0 {
                         let biases = parameters.biases.get(first..first + sums.len())?;
-                        copy(biases, sums);
+                        arch::sums::start(biases, sums);
                     }
                     let weights = parameters.weights.get(first.checked_mul(depth)?..)?;
                     vector.accumulate(weights.get(start..)?, depth, sums)?;
@@ -87,15 +87,4 @@ impl FullyConnected {
         of.clamp(io.output());
         Some(())
     }
-}
-
-/// Four at a time, which is quicker than both a plain loop and the general copy.
-#[inline(always)]
-fn copy(from: &[i32], to: &mut [i32]) {
-    let ((quads, rest), (to_quads, to_rest)) = (from.as_chunks::<4>(), to.as_chunks_mut::<4>());
-    to_quads.iter_mut().zip(quads).for_each(|(to, &from)| {
-        *to = from;
-        core::hint::black_box(());
-    });
-    to_rest.iter_mut().zip(rest).for_each(|(to, &from)| *to = from);
 }

@@ -4,6 +4,19 @@ use super::{Layout, Matrix};
 use crate::arch;
 use crate::isa::Isa;
 
+/// Changes the bias of each row of `weights` for a kernel that multiplies `x - origin` in place of
+/// `x - zero_point`. `None` if there are too few weights.
+pub fn fold(
+    weights: &[i8],
+    depth: usize,
+    [origin, zero_point]: [i8; 2],
+    biases: &mut [i32],
+) -> Option<()> {
+    let matrix = Matrix::new(weights, biases.len(), depth, depth)?;
+    arch::sums::add_totals(matrix, i32::from(origin) - i32::from(zero_point), biases);
+    Some(())
+}
+
 /// An int8 vector, less its zero point, as the back end likes it.
 #[derive(Clone, Copy)]
 pub struct Vector<'a> {

@@ -19,6 +19,7 @@ mod rescale;
 pub mod sliding;
 pub mod softmax;
 mod spans;
+mod strips;
 pub mod tame;
 
 pub use crate::arch::layout::Layout;

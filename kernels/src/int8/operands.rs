@@ -136,6 +136,13 @@ impl<'a> Matrix<'a> {
         self.values.as_ptr()
     }
 
+    /// The rows after the first `rows`, if there are any.
+    #[inline(always)]
+    pub fn after(&self, rows: usize) -> Option<Self> {
+        let left = self.rows.checked_sub(rows).filter(|&left| left > 0)?;
+        Some(Self { values: self.values.get(rows * self.stride..)?, rows: left, ..*self })
+    }
+
     /// A row, or nothing if there is none at `index`.
     #[inline(always)]
     pub fn row(&self, index: usize) -> &'a [i8] {

@@ -1,6 +1,7 @@
 //! Products of int8 matrices with an integer vector, which is prepared once for all of them.
 
 use super::room::Room;
+use crate::arch;
 use crate::int8::matvec::{Vector, WideVector};
 use crate::isa::Isa;
 use bytemuck::{Pod, Zeroable};
@@ -85,7 +86,7 @@ impl Narrow<'_> {
     pub(crate) fn sums(&mut self, weights: &[i8], bias: &[i32]) -> &[i32] {
         let depth = self.values.len();
         let sums = &mut self.sums[..weights.len() / depth];
-        super::start_from(bias, sums);
+        arch::sums::start(bias, sums);
         if self.prepared.and_then(|vector| vector.accumulate(weights, depth, sums)).is_none() {
             plain_sums(self.values, self.zero_point, weights, sums);
         }
@@ -114,7 +115,7 @@ impl Wide<'_> {
         let depth = self.values.len();
         let sums = &mut self.sums[..weights.len() / depth];
         if let Some(vector) = self.prepared {
-            sums.fill(0);
+            arch::sums::start(&[], sums);
             vector.accumulate(weights, depth, sums);
             sums.iter_mut().enumerate().for_each(|(index, sum)| *sum = f(index, (*sum).into()));
         } else {

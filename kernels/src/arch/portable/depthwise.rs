@@ -3,7 +3,8 @@
 use crate::int8::operands::{DepthwiseFilters, Runs, Tap};
 
 /// Writes `pixels` adjacent pixels, saturated to int8. Each channel is its bias plus the sum over
-/// `taps` of `(x - input_zero) * weight`. A pixel may overwrite the input of earlier ones.
+/// `taps` of `(x - input_zero) * weight`. A pixel may overwrite the input of those
+/// that are the layout's `pixels` or more before it.
 ///
 /// # Safety
 /// There must be the layout's `min_channels`, and at least one pixel. A byte for each channel must

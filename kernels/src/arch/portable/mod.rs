@@ -11,3 +11,5 @@ pub mod matvec;
 pub mod pool;
 pub mod scalar;
 pub mod sliding;
+pub mod strip;
+pub mod sums;

@@ -2,6 +2,9 @@
 //!
 //! Most of their time goes on the input weights, which do not depend on the state. So a fast int8
 //! cell weighs a few frames in one pass over them, and keeps the gates that it has started.
+//!
+//! An int8 gate may have a second bias after its own, for the hidden state's sums. That state's zero
+//! point is then folded into it.
 
 use super::gates::{self, Emit, Squash, Update};
 use super::{Arithmetic, Cell, Layout, Weights};
@@ -152,10 +155,11 @@ impl Width for i8 {
 
     fn finish<const FAST: bool>(table: &mut Table<'_, i8, FAST>, hidden: &[i8], gates: &mut [i16]) {
         let Table { params, weights, products } = table;
-
-        let mut vector = products.narrow(hidden, params.emit.zero_point);
+        let folded = |gate: usize| weights.bias[gate].get(hidden.len()..).unwrap_or_default();
+        let zero_point = if folded(0).is_empty() { params.emit.zero_point } else { 0 };
+        let mut vector = products.narrow(hidden, zero_point);
         for gate in 0..4 {
-            let sums = vector.sums(weights.recurrent[gate], &[]);
+            let sums = vector.sums(weights.recurrent[gate], folded(gate));
             finish::<FAST>(
                 sums,
                 params.recurrent[gate],
@@ -188,7 +192,7 @@ fn start_batch<const FAST: bool>(
     let batch = Batch::new(frames, params.input_zero_point as i8, products.words)?;
     for gate in 0..4 {
         for frame in 0..count {
-            row_mut(products.sums, frame, cells).copy_from_slice(weights.bias[gate]);
+            arch::sums::start(weights.bias[gate], row_mut(products.sums, frame, cells));
         }
         let matrix = Matrix::new(weights.input[gate], cells, inputs, inputs)?;
         batch.accumulate(matrix, products.sums, cells)?;

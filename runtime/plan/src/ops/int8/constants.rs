@@ -10,7 +10,7 @@ use crate::lower::prelude::*;
 use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::int8::plain::WeightOrder;
 use goldcrest_kernels::int8::tame::{self, Channel, Totals};
-use goldcrest_kernels::int8::{Layer, Quantisation};
+use goldcrest_kernels::int8::{Layer, Quantisation, matvec};
 
 pub(super) struct Constants {
     weights: Operand,
@@ -144,10 +144,24 @@ impl Constants {
         let zero_point = core::mem::replace(&mut self.quantisation.input_zero, origin);
         if origin != zero_point {
             self.own_biases(cx, false)?;
-            for index in 0..self.filters {
-                let gain = self.totals(cx, index).fold(origin, zero_point);
-                let bias = &mut cx.table_mut::<i32>(self.biases)[index];
-                *bias = bias.wrapping_add(gain);
+            let is_matrix = !self.is_packed && self.order.filter_step as usize == self.depth;
+            // The weights and the biases cannot be borrowed at once.
+            for first in (0..self.filters).step_by(16) {
+                let gains = &mut [0; 16][..(self.filters - first).min(16)];
+                if is_matrix {
+                    let weights = cx.constant(self.weights).unwrap_or_default();
+                    let weights = bytemuck::cast_slice(&weights[first * self.depth..]);
+                    matvec::fold(weights, self.depth, [origin, zero_point], gains);
+                } else {
+                    for (gain, index) in gains.iter_mut().zip(first..) {
+                        *gain = self.totals(cx, index).fold(origin, zero_point);
+                    }
+                }
+                for (bias, &gain) in
+                    cx.table_mut::<i32>(self.biases)[first..].iter_mut().zip(&*gains)
+                {
+                    *bias = bias.wrapping_add(gain);
+                }
             }
         }
         Ok(())

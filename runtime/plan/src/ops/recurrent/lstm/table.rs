@@ -6,6 +6,7 @@ use super::{
 use crate::lower::prelude::*;
 use crate::ops::recurrent::symmetric_scale;
 use goldcrest_kernels::fixed::{Clamp, Multiplier};
+use goldcrest_kernels::int8::{Layout, matvec};
 use goldcrest_kernels::recurrent::lstm::gates::{CELL_POWERS, Emit, Update};
 use goldcrest_kernels::recurrent::lstm::table::{Params, Width, cell, scratch_bytes};
 
@@ -62,13 +63,15 @@ fn lower<T: Width>(
 ) -> Result<()> {
     const Q30: f32 = 1.0 / (1 << 30) as f32;
     expect_tanh(&lstm.options)?;
-    let tensors = lstm.common(cx, DType::I8, bias)?;
+    let mut tensors = lstm.common(cx, DType::I8, bias)?;
     let (input, hidden) = (lstm.input.affine()?, lstm.hidden.affine()?);
     let (cell_power, cell_scale) =
         (cell_power(&lstm.cell, CELL_POWERS)?, lstm.cell.affine()?.scale);
     if !(4.0 * Q30..=2.0).contains(&hidden.scale) {
         return Err(Problem::Scale { slot: lstm.hidden.slot, found: hidden.scale });
     }
+    let zero_points = [input.zero_point, hidden.zero_point];
+    let is_folded = bias == DType::I32 && fold(cx, lstm, &mut tensors, zero_points)?;
     let to_q12 = |scale: f32, weights: &Gates| {
         weights.map(|w| Multiplier::from_scales(scale, w.scale, 1.0 / 4096.0))
     };
@@ -76,7 +79,7 @@ fn lower<T: Width>(
         layout: lstm.layout,
         input: to_q12(input.scale, &tensors[0]),
         recurrent: to_q12(hidden.scale, &tensors[1]),
-        input_zero_point: input.zero_point,
+        input_zero_point: if is_folded { 0 } else { input.zero_point },
         update: Update {
             admitted: Multiplier::from_scales(Q30, 1.0, cell_scale),
             clip: cell_clip(super::clips(&lstm.options)[0], cell_scale),
@@ -90,6 +93,42 @@ fn lower<T: Width>(
     let kernel = if cx.isa() == Isa::Portable { plain } else { fast };
     let scratch = scratch_bytes::<T>(cx.isa(), &lstm.layout);
     lstm.emit::<COMMON_OPERANDS, _>(cx, kernel, &params, &[tensors.as_flattened()], scratch)
+}
+
+/// Folds the zero points of the input and the hidden state into two biases for each gate, if the
+/// back end gains by it, and says whether it did.
+#[inline]
+fn fold(
+    cx: &mut Lowering,
+    lstm: &Lstm,
+    tensors: &mut [Gates; 3],
+    zero_points: [i32; 2],
+) -> Result<bool> {
+    if !Layout::of(cx.isa()).matvec.wants_folded_bias
+        || !tensors.as_flattened().iter().all(|tensor| tensor.data.is_constant())
+    {
+        return Ok(false);
+    }
+    let cells = lstm.layout.cells as usize;
+    for gate in 0..4 {
+        let sources = [0, 1, 2].map(|kind| tensors[kind][gate].data);
+        tensors[2][gate].data =
+            cx.table_from(2 * cells, sources, |biases: &mut [i32], bytes| {
+                let own = bytes[2].as_chunks().0.iter().map(|&word| i32::from_le_bytes(word));
+                biases.iter_mut().zip(own).for_each(|(to, bias)| *to = bias);
+                let parts = biases.chunks_mut(cells.max(1)).zip(bytes).zip(zero_points);
+                for ((biases, weights), zero_point) in parts {
+                    let depth = weights.len() / biases.len().max(1);
+                    matvec::fold(
+                        bytemuck::cast_slice(weights),
+                        depth,
+                        [0, zero_point as i8],
+                        biases,
+                    );
+                }
+            })?;
+    }
+    Ok(true)
 }
 
 /// The bounds of the cell state: `clip / scale`, rounded down from the exact quotient.

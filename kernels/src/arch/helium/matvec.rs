@@ -1,0 +1,245 @@
+//! A matrix times a vector, in passes that each keep seven blocks of the vector in `q0`-`q6`.
+//!
+//! A vector with no zero point stays bytes, sixteen to a block. Any other is widened, eight to a
+//! block, and takes twice as long. The word before a prepared int8 vector says which.
+
+use crate::arch::portable;
+use crate::int8::operands::{Matrix, Scales};
+
+pub use portable::matvec::prepare_wide;
+
+const BLOCKS: usize = 7;
+
+/// See [`portable::matvec::prepare`].
+pub fn prepare(values: &[i8], zero_point: i8, vector: &mut [u32]) {
+    let Some((is_wide, vector)) = vector.split_first_mut() else { return };
+    *is_wide = u32::from(zero_point != 0);
+    // SAFETY: both loops are predicated to a length that the values and the vector have.
+    unsafe {
+        helium!(
+            "cmp {zero_point}, #0
+            bne 3f
+            wlstp.8 lr, {len}, 5f
+            2:  vldrb.u8 q0, [r0], #16
+                vstrb.8 q0, [{to}], #16
+                letp lr, 2b
+            b 5f
+            3:  wlstp.16 lr, {len}, 5f
+            4:  vldrb.s16 q0, [r0], #8
+                vsub.i16 q0, q0, {zero_point}
+                vstrh.16 q0, [{to}], #16
+                letp lr, 4b
+            5:",
+            len = in(reg) values.len().min(2 * vector.len()),
+            zero_point = in(reg) i32::from(zero_point),
+            to = inout(reg) vector.as_mut_ptr() => _,
+            inout("r0") values.as_ptr() => _,
+        );
+    }
+}
+
+/// See [`portable::matvec::accumulate`].
+#[inline]
+pub unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
+    // SAFETY: the caller's promises; a widened vector is the larger.
+    unsafe {
+        match vector.split_first() {
+            Some((0, vector)) => rows::<16>(matrix, vector, sums),
+            Some((_, vector)) => rows::<8>(matrix, vector, sums),
+            None => {}
+        }
+    }
+}
+
+/// See [`portable::matvec::accumulate_wide`].
+#[inline]
+pub unsafe fn accumulate_wide(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
+    // SAFETY: the caller's promises.
+    unsafe { rows::<8>(matrix, vector, sums) }
+}
+
+/// [`accumulate`] for blocks of `LANES` values. An odd row is its own partner.
+#[inline(always)]
+unsafe fn rows<const LANES: usize>(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
+    let (depth, stride, vector) = (matrix.depth(), matrix.stride(), vector.as_ptr());
+    let (pairs, odd) = sums.as_chunks_mut();
+    // SAFETY: the matrix has a row for each sum.
+    unsafe {
+        passes::<LANES>(matrix.as_ptr(), stride, depth, vector, pairs);
+        if let [sum] = odd {
+            let mut both = [[*sum; 2]];
+            passes::<LANES>(matrix.as_ptr().add(2 * pairs.len() * stride), 0, depth, vector, &mut both);
+            *sum = both[0][0];
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn passes<const LANES: usize>(
+    mut weights: *const i8,
+    stride: usize,
+    mut left: usize,
+    mut vector: *const u32,
+    sums: &mut [[i32; 2]],
+) {
+    if sums.is_empty() || left == 0 {
+        return;
+    }
+    // SAFETY: each pass takes values that the rows and the vector have left.
+    unsafe {
+        while left >= BLOCKS * LANES {
+            pass::<LANES, BLOCKS, false>(weights, stride, LANES, vector, sums);
+            (weights, vector) = (weights.add(BLOCKS * LANES), vector.add(BLOCKS * 4));
+            left -= BLOCKS * LANES;
+        }
+        let tail = left.wrapping_sub(1) % LANES + 1;
+        match left.div_ceil(LANES) {
+            0 => {}
+            1 => pass::<LANES, 1, true>(weights, stride, tail, vector, sums),
+            2 => pass::<LANES, 2, true>(weights, stride, tail, vector, sums),
+            3 => pass::<LANES, 3, true>(weights, stride, tail, vector, sums),
+            4 => pass::<LANES, 4, true>(weights, stride, tail, vector, sums),
+            5 => pass::<LANES, 5, true>(weights, stride, tail, vector, sums),
+            6 => pass::<LANES, 6, true>(weights, stride, tail, vector, sums),
+            _ => pass::<LANES, 7, true>(weights, stride, tail, vector, sums),
+        }
+    }
+}
+
+/// The text of `$each!(block, "")` for each whole block, and of `$each!(block, "t")` after `$open`
+/// for a short one.
+macro_rules! blocks {
+    ($each:ident, $open:literal) => {
+        blocks!($each, $open, 0 1 2 3 4 5 6)
+    };
+    ($each:ident, $open:literal, $($block:literal)*) => {
+        concat!($(
+            ".if {SHORT} && ", $block, " == {COUNT} - 1\n", $open, "\n", $each!($block, "t"), "
+            .elseif ", $block, " < {COUNT}\n", $each!($block, ""), "
+            .endif\n",
+        )*)
+    };
+}
+
+macro_rules! load_block {
+    ($block:literal, $t:literal) => {
+        concat!("vldrb", $t, ".u8 q", $block, ", [r4, #16 * ", $block, "]")
+    };
+}
+
+macro_rules! multiply_block {
+    ($block:literal, $t:literal) => {
+        concat!(
+            "vldrb", $t, ".s{BITS} q7, [r1, #{LANES} * ", $block, "]
+            vmlava", $t, ".s{BITS} r0, q7, q", $block, "
+            vldrb", $t, ".s{BITS} q7, [r3, #{LANES} * ", $block, "]
+            vmlava", $t, ".s{BITS} r2, q7, q", $block
+        )
+    };
+}
+
+/// Adds the products of `COUNT` blocks to the sums. If the last is `SHORT`, it has `tail` values.
+///
+/// `r1`, `r3`: two rows. `r0`, `r2`: their sums. `r4`: the vector. `q7`: weights.
+///
+/// # Safety
+/// The vector and a row for each sum must have those values, and there must be some sums.
+#[inline(always)]
+unsafe fn pass<const LANES: usize, const COUNT: usize, const SHORT: bool>(
+    weights: *const i8,
+    stride: usize,
+    tail: usize,
+    vector: *const u32,
+    sums: &mut [[i32; 2]],
+) {
+    // SAFETY: the caller's promises; a short block is predicated.
+    unsafe {
+        helium!(all:
+            ".if {SHORT}
+                vctp.{BITS} r0
+            .endif",
+            blocks!(load_block, "vpst"),
+            "dls lr, r2
+            2:  ldrd r0, r2, [{sums}]",
+                blocks!(multiply_block, "vpstttt"),
+                "add r1, r1, {stride}, lsl #1
+                add r3, r3, {stride}, lsl #1
+                strd r0, r2, [{sums}], #8
+                le lr, 2b",
+            LANES = const LANES,
+            BITS = const 128 / LANES,
+            COUNT = const COUNT,
+            SHORT = const SHORT as u8,
+            stride = in(reg) stride,
+            sums = inout(reg) sums.as_mut_ptr() => _,
+            inout("r0") tail => _,
+            inout("r1") weights => _,
+            inout("r2") sums.len() => _,
+            inout("r3") weights.add(stride) => _,
+            in("r4") vector,
+        );
+    }
+}
+
+/// See [`portable::matvec::requantise`].
+pub fn requantise(sums: &[i32], scales: &Scales<'_>, first: usize, output: &mut [i8]) {
+    let len = sums.len().min(output.len());
+    // SAFETY: all that is read or written has the length that is passed.
+    unsafe {
+        if scales.len() == 1 {
+            rescale::<true>(sums.as_ptr(), scales, 0, output.as_mut_ptr(), len);
+        } else if let Some(left) = scales.len().checked_sub(first) {
+            rescale::<false>(sums.as_ptr(), scales, first, output.as_mut_ptr(), len.min(left));
+        }
+    }
+}
+
+/// `q0`: sums. `q1`: mantissas. `q2`: shifts.
+///
+/// # Safety
+/// There must be `len` sums and outputs, and as many scales from `first` on unless one is `SHARED`.
+#[inline(always)]
+unsafe fn rescale<const SHARED: bool>(
+    sums: *const i32,
+    scales: &Scales<'_>,
+    first: usize,
+    output: *mut i8,
+    len: usize,
+) {
+    // SAFETY: the loop is predicated to `len`.
+    unsafe {
+        helium!(
+            ".if {SHARED}
+                ldr {mantissas}, [{mantissas}]
+                ldrsb r1, [r1]
+                vdup.32 q1, {mantissas}
+                negs r1, r1
+                vdup.32 q2, r1
+            .endif
+            wlstp.32 lr, {len}, 3f
+            2:  vldrw.u32 q0, [{sums}], #16
+                .if {SHARED} == 0
+                    vldrb.s32 q2, [r1], #4
+                    vneg.s32 q2, q2
+                    vldrw.u32 q1, [{mantissas}], #16
+                .endif
+                vqrdmulh.s32 q0, q0, q1",
+                nudge!("q0", "q3"),
+                "vrshl.s32 q0, q0, q2
+                vqmovnb.s32 q0, q0
+                vqadd.s16 q0, q0, {zero_point}
+                vqmovnb.s16 q0, q0
+                vstrb.32 q0, [r0], #4
+                letp lr, 2b
+            3:",
+            SHARED = const SHARED as u8,
+            len = in(reg) len,
+            one = in(reg) 1,
+            zero_point = in(reg) i32::from(scales.zero_point()),
+            sums = inout(reg) sums => _,
+            mantissas = inout(reg) scales.mantissas().as_ptr().add(first) => _,
+            inout("r0") output => _,
+            inout("r1") scales.shifts().as_ptr().add(first) => _,
+        );
+    }
+}

@@ -1,0 +1,50 @@
+//! Where the sums of a layer start.
+
+use crate::int8::operands::Matrix;
+
+/// See [`crate::arch::portable::sums::start`].
+#[inline(always)]
+pub fn start(biases: &[i32], sums: &mut [i32]) {
+    // SAFETY: both loops are predicated to the sums, and biases are read only if there are enough.
+    unsafe {
+        helium!(
+            "cmp {known}, {len}
+            blo 3f
+            wlstp.32 lr, {len}, 5f
+            2:  vldrw.u32 q0, [{biases}], #16
+                vstrw.32 q0, [{sums}], #16
+                letp lr, 2b
+            b 5f
+            3:  vmov.i32 q0, #0
+                dlstp.32 lr, {len}
+            4:  vstrw.32 q0, [{sums}], #16
+                letp lr, 4b
+            5:",
+            known = in(reg) biases.len(),
+            len = in(reg) sums.len(),
+            biases = inout(reg) biases.as_ptr() => _,
+            sums = inout(reg) sums.as_mut_ptr() => _,
+        );
+    }
+}
+
+/// See [`crate::arch::portable::sums::add_totals`].
+pub fn add_totals(matrix: Matrix<'_>, factor: i32, sums: &mut [i32]) {
+    for (index, sum) in sums.iter_mut().enumerate().take(matrix.rows()) {
+        let (row, mut total) = (matrix.row(index), 0i32);
+        // SAFETY: the loop is predicated to the row.
+        unsafe {
+            helium!(
+                "wlstp.8 lr, {len}, 3f
+                2:  vldrb.u8 q0, [{row}], #16
+                    vaddva.s8 r0, q0
+                    letp lr, 2b
+                3:",
+                len = in(reg) row.len(),
+                row = inout(reg) row.as_ptr() => _,
+                inout("r0") total,
+            );
+        }
+        *sum = sum.wrapping_add(total.wrapping_mul(factor));
+    }
+}

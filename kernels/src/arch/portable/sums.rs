@@ -1,0 +1,31 @@
+//! Where the sums of a layer start.
+
+use crate::int8::operands::Matrix;
+
+/// Sets the sums to their biases, or to zero if there are too few of those.
+#[inline]
+pub fn start(biases: &[i32], sums: &mut [i32]) {
+    match biases.get(..sums.len()) {
+        Some(biases) => copy(biases, sums),
+        None => sums.fill(0),
+    }
+}
+
+/// Adds `factor` times the total of each row to its sum, wrapping.
+pub fn add_totals(matrix: Matrix<'_>, factor: i32, sums: &mut [i32]) {
+    for (index, sum) in sums.iter_mut().enumerate() {
+        let total = matrix.row(index).iter().fold(0i32, |total, &w| total.wrapping_add(w.into()));
+        *sum = sum.wrapping_add(total.wrapping_mul(factor));
+    }
+}
+
+/// Four at a time, which is quicker than both a plain loop and the general copy.
+#[inline(always)]
+fn copy(from: &[i32], to: &mut [i32]) {
+    let ((quads, rest), (to_quads, to_rest)) = (from.as_chunks::<4>(), to.as_chunks_mut::<4>());
+    to_quads.iter_mut().zip(quads).for_each(|(to, &from)| {
+        *to = from;
+        core::hint::black_box(());
+    });
+    to_rest.iter_mut().zip(rest).for_each(|(to, &from)| *to = from);
+}

@@ -1,0 +1,94 @@
+//! The constants that both vector back ends derive in the same way.
+//!
+//! Each has the reference's rounding doubling multiply as one instruction, and a right shift that
+//! rounds halves up. The reference's shift rounds them away from zero, so one is first taken off a
+//! negative value: the *nudge*.
+
+use crate::fixed::Multiplier;
+use crate::int8::Requantise;
+use crate::int8::add::Add;
+use crate::int8::operands::{Area, Scales};
+use crate::recurrent::lstm::gates::{Emit, GATE_TO_TABLE};
+use crate::recurrent::squash::table::{CENTRE, SEGMENTS, Segment};
+
+/// Whether the nudge matters. With a zero point of -128 every negative value saturates anyway.
+#[inline(always)]
+pub fn needs_nudge(scales: &Scales<'_>) -> bool {
+    scales.zero_point() != i8::MIN
+}
+
+/// A mantissa whose rounded product with a sum over `area` is the mean, if the area is small enough.
+///
+/// It is a little too large, which sends halves away from zero and moves no other quotient past one.
+#[inline(always)]
+pub fn reciprocal(area: &Area) -> Option<i32> {
+    match area.rows * area.columns {
+        1 => Some(i32::MAX),
+        count @ 2..=2048 => Some(((1 << 31) / count + 1) as i32),
+        _ => None,
+    }
+}
+
+/// [`Add`] for the doubling multiply: `fine * fine_factor + fine_offset` is scaled, and then its sum
+/// with `coarse * COARSE_FACTOR + coarse_offset`.
+pub struct Sum {
+    pub fine_factor: i32,
+    pub fine_offset: i32,
+    pub coarse_offset: i32,
+    pub fine: Requantise,
+    pub output: Requantise,
+    pub zero_point: i32,
+}
+
+impl Sum {
+    pub const COARSE_FACTOR: i32 = 1 << (crate::int8::add::HEADROOM - 1);
+
+    #[inline(always)]
+    pub fn of(add: &Add) -> Self {
+        Self {
+            fine_factor: add.fine_factor >> 1,
+            fine_offset: add.fine_offset >> 1,
+            coarse_offset: add.coarse_offset >> 1,
+            fine: add.fine,
+            output: add.output,
+            zero_point: add.output.offset.wrapping_shr(add.output.shift),
+        }
+    }
+}
+
+/// A [`Multiplier`] as the steps that apply it.
+#[derive(Clone, Copy)]
+pub struct Scale {
+    pub left: i32,
+    pub mantissa: i32,
+    /// One if there is a right shift to nudge for, or else zero.
+    pub nudge: i32,
+    pub right: i32,
+}
+
+impl Scale {
+    #[inline(always)]
+    pub fn of(Multiplier { mantissa, shift }: Multiplier) -> Self {
+        Self { left: shift.max(0), mantissa, nudge: (shift < 0).into(), right: -shift.clamp(-31, 0) }
+    }
+}
+
+/// From an LSTM's cell state to the argument of tanh: a factor, then a shift that rounds halves up.
+pub struct Argument {
+    pub factor: i32,
+    pub right: i32,
+}
+
+impl Argument {
+    #[inline(always)]
+    pub fn of(constants: &Emit) -> Self {
+        let to_q12 = constants.cell_power + 12;
+        Self { factor: GATE_TO_TABLE << to_q12.max(0), right: (-to_q12).max(0) }
+    }
+}
+
+/// The segment of the logistic curve that starts at zero, from which all may be read.
+#[inline(always)]
+pub fn table_centre() -> *const Segment {
+    SEGMENTS.as_ptr().wrapping_add(CENTRE)
+}

@@ -1,0 +1,156 @@
+//! Convolution for vector cores, a strip of pixels at a time.
+//!
+//! A vector core multiplies so fast that work done for each pixel would dominate. So the patches of
+//! a strip are gathered end to end, one row of the window for a whole span of pixels at once, and
+//! the back end takes the strip in one call. A pointwise layer's input is such a strip already.
+
+use super::operands::{Filters, Runs};
+use super::spans::{self, Span, Steps};
+use super::{Layer, Parameters};
+use crate::arch::strip::{self, Product};
+use crate::in_out::InOut;
+
+/// See [`super::conv::pointwise`].
+#[inline(never)]
+pub(super) fn pointwise(
+    layer: &Layer,
+    parameters: &Parameters<'_>,
+    mut io: InOut<'_, i8>,
+    scratch: &mut [u32],
+) -> Option<()> {
+    let filters = Filters::new(layer, parameters, 0)?;
+    let (input, output) = io.pointers();
+    let pixels = input.len().checked_div(filters.depth())?;
+    (pixels > 0 && pixels.checked_mul(filters.pixel_step())? == output.len()).then_some(())?;
+    // SAFETY: the input and the output both have so many pixels.
+    unsafe { Product::new(&filters, scratch)?.multiply(input.cast(), pixels, output.cast()) };
+    layer.quantisation.clamp(io.output());
+    Some(())
+}
+
+/// See [`super::conv::conv`]. A strip holds up to `capacity` pixels.
+#[inline(never)]
+pub(super) fn conv(
+    layer: &Layer,
+    parameters: &Parameters<'_>,
+    mut io: InOut<'_, i8>,
+    scratch: &mut [u32],
+    capacity: usize,
+) -> Option<()> {
+    layer.check(&mut io)?;
+    let (depth, channels) = (layer.depth(), (layer.input_channels / layer.groups) as usize);
+    let (patches, scratch) =
+        scratch.split_at_mut_checked(depth.div_ceil(4).checked_mul(capacity)?)?;
+    let (input, output) = io.pointers();
+    for group in 0..layer.groups as usize {
+        let filters = Filters::new(layer, parameters, group)?;
+        let mut strip = Strip {
+            product: Product::new(&filters, scratch)?,
+            steps: Steps::of(layer),
+            channels,
+            row: channels * usize::from(layer.window.columns.taps),
+            depth,
+            padding: layer.quantisation.input_zero,
+            input: input.cast::<i8>().wrapping_add(group * channels),
+            output: output.cast::<i8>().wrapping_add(group * filters.scales().len()),
+            output_step: filters.pixel_step(),
+            patches: patches.as_mut_ptr().cast(),
+            capacity,
+            waiting: 0,
+        };
+        // SAFETY: the layer is checked, so its spans lie in the input and cover the output.
+        unsafe {
+            spans::for_each(layer, &mut |span| strip.take(span));
+            strip.flush();
+        }
+    }
+    layer.quantisation.clamp(io.output());
+    Some(())
+}
+
+/// Collects the patches of one group, and multiplies them whenever there is no room for more.
+struct Strip<'a> {
+    product: Product<'a>,
+    steps: Steps,
+    /// The lengths of a tap, of a row of taps and of a patch.
+    channels: usize,
+    row: usize,
+    depth: usize,
+    padding: i8,
+    input: *const i8,
+    /// Where the first waiting pixel goes.
+    output: *mut i8,
+    output_step: usize,
+    patches: *mut i8,
+    capacity: usize,
+    waiting: usize,
+}
+
+impl Strip<'_> {
+    /// # Safety
+    /// `span` must be the layer's next.
+    #[inline(always)]
+    unsafe fn take(&mut self, span: &Span) {
+        let (mut from, mut left) = (self.input.wrapping_add(span.input), span.pixels);
+        while left > 0 {
+            let pixels = left.min(self.capacity - self.waiting);
+            // SAFETY: these are pixels of the span, and there is room for them.
+            unsafe {
+                self.gather(span, from, pixels);
+                self.waiting += pixels;
+                if self.waiting == self.capacity {
+                    self.flush();
+                }
+            }
+            (from, left) =
+                (from.wrapping_add(pixels.wrapping_mul(self.steps.pixel)), left - pixels);
+        }
+    }
+
+    /// # Safety
+    /// `pixels` pixels of `span` must start at `from`, and there must be room for their patches.
+    #[inline(always)]
+    unsafe fn gather(&self, span: &Span, from: *const i8, pixels: usize) {
+        let (rows, columns) = (span.rows.len(), span.columns.len());
+        let to = self.patches.wrapping_add(self.waiting * self.depth);
+        let inside = columns * self.channels;
+        if rows * inside != self.depth {
+            // SAFETY: these are the patches.
+            unsafe { strip::fill(to, self.padding, pixels * self.depth) };
+            if rows * inside == 0 {
+                return;
+            }
+        }
+        let to = to.wrapping_add(span.rows.start * self.row + span.columns.start * self.channels);
+        let is_solid = self.steps.across == self.channels;
+        let (pieces, len) = if is_solid { (1, inside) } else { (columns, self.channels) };
+        // Each is a count, a step in the input and a step in the patches. The back end loops over
+        // the longer.
+        let (down, along) =
+            ((rows, self.steps.down, self.row), (pixels, self.steps.pixel, self.depth));
+        let (inner, outer) = if pixels < rows { (down, along) } else { (along, down) };
+        for piece in 0..pieces {
+            let mut from =
+                Runs { start: from.wrapping_add(piece * self.steps.across), step: inner.1 };
+            let mut to = Runs { start: to.wrapping_add(piece * self.channels), step: inner.2 };
+            for _ in 0..outer.0 {
+                // SAFETY: these are taps of the span, and their places in the patches.
+                unsafe { strip::gather(from, to, inner.0, len) };
+                from.start = from.start.wrapping_add(outer.1);
+                to.start = to.start.wrapping_add(outer.2);
+            }
+        }
+    }
+
+    /// # Safety
+    /// The output must have room for the waiting pixels.
+    #[inline(always)]
+    unsafe fn flush(&mut self) {
+        let pixels = core::mem::take(&mut self.waiting);
+        if pixels > 0 {
+            // SAFETY: so many patches have been gathered.
+            unsafe { self.product.multiply(self.patches, pixels, self.output) };
+            self.output = self.output.wrapping_add(pixels * self.output_step);
+        }
+    }
+}
