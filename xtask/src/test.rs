@@ -8,7 +8,7 @@ use crate::bench::counts;
 use crate::boards::{BOARDS, Board};
 use crate::conform::case::Case;
 use crate::process::{CommandExt, cargo};
-use crate::{conform, guards, lint, parallel, paths, setup, speech, twins};
+use crate::{conform, demo, guards, lint, minimax, parallel, paths, setup, speech, twins};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -110,5 +110,7 @@ fn benchmarks() -> Vec<Step<'static>> {
         let args = counts::Args { board: vec![board], ..Default::default() };
         step(format!("counts on {}", board.name), move || counts::run(&args))
     });
-    [step("demo", crate::demo::run)].into_iter().chain(gates).collect()
+    let main = testbeds().filter(|board| board.name == counts::MAIN_BOARD);
+    let minimax = main.map(|board| step("minimax speed", move || minimax::speed::measure(board)));
+    [step("demo", demo::run)].into_iter().chain(minimax).chain(gates).collect()
 }

@@ -24,8 +24,10 @@ struct Column<'a> {
     entries: Vec<Option<Entry<'a>>>,
 }
 
-/// A heading, and each model's figure with its ratio to the peer's.
-type Series = (String, Vec<Option<(u64, f64)>>);
+/// A figure and its ratio to another, if it has been measured.
+type Cell = Option<(u64, f64)>;
+/// A heading, and a cell for each model.
+type Series = (String, Vec<Cell>);
 
 pub fn write(all: &[Counts], check: bool) -> Result<()> {
     let models = peer::model_names()?;
@@ -42,7 +44,7 @@ pub fn write(all: &[Counts], check: bool) -> Result<()> {
     }
     let main =
         columns.iter().find(|column| column.board.name == MAIN_BOARD).expect("it is metered");
-    let across = |figure: &dyn Fn(&Board, &Entry) -> Option<(u64, f64)>| -> Vec<Series> {
+    let across = |figure: &dyn Fn(&Board, &Entry) -> Cell| -> Vec<Series> {
         let series = |c: &Column| c.series(c.board.name, |entry| figure(c.board, entry));
         columns.iter().map(series).collect()
     };
@@ -88,12 +90,12 @@ pub fn write(all: &[Counts], check: bool) -> Result<()> {
 }
 
 impl Column<'_> {
-    fn series(&self, heading: &str, figure: impl Fn(&Entry) -> Option<(u64, f64)>) -> Series {
+    fn series(&self, heading: &str, figure: impl Fn(&Entry) -> Cell) -> Series {
         (heading.into(), self.entries.iter().map(|entry| figure(entry.as_ref()?)).collect())
     }
 }
 
-fn of(ours: u64, peer: u64) -> Option<(u64, f64)> {
+fn of(ours: u64, peer: u64) -> Cell {
     Some((ours, ratio(ours, peer)))
 }
 

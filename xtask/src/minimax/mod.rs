@@ -4,7 +4,7 @@ mod accuracy;
 mod coefficients;
 mod plot;
 mod remez;
-mod speed;
+pub mod speed;
 
 use anyhow::Result;
 

@@ -48,7 +48,9 @@ pub fn qemu(system: System) -> Result<PathBuf> {
     let depends = Command::new("apt-cache").env("LC_ALL", "C").args(["depends", package]).read()?;
     let needed = depends.lines().filter_map(|line| line.trim().strip_prefix("Depends: "));
     install(needed.filter(|name| !name.starts_with("qemu"))).read()?;
-    Ok(inside(dir))
+    let private = inside(dir);
+    Command::new(&private).arg("--version").read()?;
+    Ok(private)
 }
 
 fn apt_get(action: &str) -> Command {
