@@ -1,7 +1,6 @@
 //! Choices that are made when a model is loaded.
 
-use core::num::NonZeroU32;
-use goldcrest_plan::prepare::Settings;
+use goldcrest_plan::prepare::{Frames, Settings};
 
 /// How [`Interpreter::with_options`](crate::Interpreter::with_options) prepares a model.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +31,7 @@ impl<'a> Options<'a> {
     /// A fused LSTM carries its state from run to run, so N runs of one frame equal one run of N. A
     /// model whose later layers need the whole sequence is refused.
     pub const fn frames(self, frames: u32) -> Self {
-        Self(Settings { frames: NonZeroU32::new(frames), ..self.0 })
+        Self(Settings { frames: Frames::new(frames), ..self.0 })
     }
 
     /// Fuses no operators, and shows every operator's outputs to

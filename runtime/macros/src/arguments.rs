@@ -4,10 +4,9 @@ use crate::custom::Custom;
 use goldcrest_kernels::isa::Isa;
 use goldcrest_plan::host::{self, Prepared};
 use goldcrest_plan::operator::Operator;
-use goldcrest_plan::prepare::Settings;
+use goldcrest_plan::prepare::{Frames, Settings};
 use proc_macro2::TokenStream;
 use quote::quote;
-use std::num::NonZeroU32;
 use std::path::Path;
 use std::{env, fs};
 use syn::parse::{Parse, ParseStream};
@@ -18,7 +17,7 @@ pub struct Arguments {
     pub models: Vec<ModelFile>,
     pub customs: Vec<Custom>,
     keep_inputs: bool,
-    frames: Option<NonZeroU32>,
+    frames: Option<Frames>,
     signature: Option<String>,
 }
 
@@ -48,7 +47,7 @@ impl Arguments {
         let name: Ident = input.parse()?;
         match name.to_string().as_str() {
             "keep_inputs" => self.keep_inputs = true,
-            "frames" => self.frames = NonZeroU32::new(value::<LitInt>(input)?.base10_parse()?),
+            "frames" => self.frames = Frames::new(value::<LitInt>(input)?.base10_parse()?),
             "signature" => self.signature = Some(value::<LitStr>(input)?.value()),
             "custom" => {
                 let inner;

@@ -10,6 +10,7 @@
 
 use crate::plan::ALIGN;
 use bytemuck::{Pod, Zeroable};
+use core::ops::Range;
 
 const NEAR: usize = 48;
 const SHARING: usize = 64;
@@ -111,11 +112,9 @@ fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], order: Order) -
             continue;
         }
         // The part of the queue that has been taken holds the long-lived buffers.
-        let others = queue[queue.len() - long_lived..].iter().map(|&other| other as usize);
-        let reach = if is_long { buffers.len() } else { NEAR };
-        let near = id.saturating_sub(reach)..(id + reach).min(buffers.len());
-        let far = others.filter(|other| !near.contains(other));
-        buffers[id].offset = lowest_free(buffers, id, near.clone().chain(far), barred);
+        let long = &queue[queue.len() - long_lived..];
+        let near = id.saturating_sub(NEAR)..usize::from(buffers[id].horizon).max(id);
+        buffers[id].offset = lowest_free(buffers, id, near, long, barred);
         span = span.max(buffers[id].offset.saturating_add(buffers[id].size));
         if is_long {
             long_lived += 1;
@@ -129,17 +128,23 @@ fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], order: Order) -
     span
 }
 
-/// The lowest offset at which buffer `id` harms none of the `others` that are placed.
+/// The lowest offset at which buffer `id` harms none of those that are placed and may meet it.
 fn lowest_free(
     buffers: &[Buffer],
     id: usize,
-    others: impl Iterator<Item = usize>,
+    near: Range<usize>,
+    long: &[u64],
     barred: &mut [u64],
 ) -> u32 {
     let (buffer, mut count) = (&buffers[id], 0);
-    for other_id in others {
+    for position in near.start..near.end + long.len() {
+        let other_id = match position.checked_sub(near.end) {
+            None => position,
+            Some(index) if long[index] < near.start as u64 => long[index] as usize,
+            Some(_) => continue,
+        };
         let other = &buffers[other_id];
-        if other.offset != UNPLACED && buffer.meets(other) {
+        if buffer.meets(other) && other.offset != UNPLACED {
             let start = (other.offset + 1).saturating_sub(buffer.reach(id, other));
             barred[count] = pack(start, other.offset.saturating_add(other.reach(other_id, buffer)));
             count += 1;

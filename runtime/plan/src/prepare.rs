@@ -3,13 +3,11 @@
 use crate::dtype::DType;
 use crate::error::{LoadError, Problem, Result, Slot};
 use crate::limits::Limit;
-use crate::lower::{Graph, Lowering, StateKey, Tensor};
+use crate::lower::{Graph, Lowering, Tensor};
 use crate::operator::Operator;
-use crate::plan::{Entry, Header, Operand, Port, Space};
+use crate::plan::{END, Entry, Header, Operand, Port, Space};
 use crate::tflite::{Model, Signature};
-use crate::workspace::Workspace;
 use core::mem::offset_of;
-use core::num::NonZeroU32;
 use goldcrest_kernels::isa::Isa;
 
 /// What to plan for.
@@ -28,7 +26,22 @@ pub struct Settings<'a> {
     /// Plan this signature alone.
     pub signature: Option<&'a str>,
     /// The length of the time axis of each input that has three axes.
-    pub frames: Option<NonZeroU32>,
+    pub frames: Option<Frames>,
+}
+
+/// Another length for the time axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Frames {
+    count: u32,
+    /// A function, so that only a firmware that asks for this links it.
+    axis: fn(&Graph<'_>) -> usize,
+}
+
+impl Frames {
+    /// `None` for zero.
+    pub const fn new(count: u32) -> Option<Self> {
+        if count == 0 { None } else { Some(Self { count, axis: crate::ops::time_axis }) }
+    }
 }
 
 impl Settings<'_> {
@@ -74,76 +87,75 @@ pub fn prepare(
     operators: &[Operator],
     settings: &Settings<'_>,
 ) -> Result<Layout, LoadError> {
-    let mut cx = begin(model, arena, operators, settings)?;
+    let model = Model::open(model)?;
+    let mut cx = Lowering::new(&model, arena, operators, settings);
     cx.lower_model().map_err(|problem| cx.load_error(problem))
 }
 
-pub(crate) fn begin<'a>(
-    model: &'a [u8],
-    arena: &'a mut [u8],
-    operators: &'a [Operator],
-    settings: &'a Settings<'a>,
-) -> Result<Lowering<'a>> {
-    let model = Model::open(model)?;
-    let mut tensors = 0;
-    for index in 0..model.subgraph_count() {
-        tensors += model.subgraph(index)?.tensor_count();
-        Limit::Tensors.check(tensors)?;
+/// Finds the next way to run a model, as the index of a signature. Those of the first subgraph come
+/// first; if it has none, an index past the signatures stands for it.
+#[inline(never)]
+fn next_entry(model: &Model<'_>, settings: &Settings<'_>, search: &mut Search) -> Option<usize> {
+    let count = model.signature_count();
+    while search.position <= 2 * count {
+        let (index, is_first_pass) = (search.position % (count + 1), search.position <= count);
+        search.position += 1;
+        let signature = model.signature(index);
+        let is_wanted = match settings.signature {
+            Some(key) => index < count && key.as_bytes() == signature.key(),
+            None => index < count || search.found == 0,
+        };
+        if is_wanted && (signature.subgraph() == 0) == is_first_pass {
+            search.found += 1;
+            return Some(index);
+        }
     }
-    let mut entries = 0;
-    each_entry(&model, settings, &mut |_| {
-        entries += 1;
-        Ok(())
-    })?;
-    if entries == 0 {
-        return Err(Problem::UnknownSignature);
-    }
-    let mut workspace = Workspace::new(arena, tensors, entries * size_of::<Entry>())?;
-    workspace.header().entries = entries as u16;
-    workspace.header().keeps_inputs = settings.keep_inputs.into();
-    Ok(Lowering::new(model, operators, settings, workspace))
+    None
 }
 
-/// Visits the ways to run a model, starting with the first subgraph's. That may have no signature.
-fn each_entry<'m>(
-    model: &Model<'m>,
-    settings: &Settings<'_>,
-    visit: &mut dyn FnMut(Option<Signature<'m>>) -> Result<()>,
-) -> Result<()> {
-    let mut has_main = false;
-    for main_pass in [true, false] {
-        for index in 0..model.signature_count() {
-            let signature = model.signature(index)?;
-            let wanted = settings.signature.is_none_or(|key| key.as_bytes() == signature.key);
-            if wanted && (signature.subgraph == 0) == main_pass {
-                has_main = true;
-                visit(Some(signature))?;
-            }
-        }
-        if main_pass && !has_main && settings.signature.is_none() {
-            visit(None)?;
-        }
-    }
-    Ok(())
+#[derive(Default)]
+struct Search {
+    position: usize,
+    found: usize,
 }
 
 impl Lowering<'_> {
+    #[inline(always)]
     pub(crate) fn lower_model(&mut self) -> Result<Layout> {
-        let (model, mut entries) = (self.model, 0);
-        each_entry(&model, self.settings, &mut |signature| {
-            entries += 1;
-            self.lower_entry(&model, Entry::offset(entries - 1), signature)
-        })?;
+        self.start_plan()?;
+        let mut search = Search::default();
+        while let Some(signature) = next_entry(self.model, self.settings, &mut search) {
+            self.lower_entry(Entry::offset(search.found - 1), signature)?;
+        }
+        self.finish_plan()
+    }
 
+    #[inline(never)]
+    fn start_plan(&mut self) -> Result<()> {
+        let mut search = Search::default();
+        while next_entry(self.model, self.settings, &mut search).is_some() {}
+        if search.found == 0 {
+            return Err(Problem::UnknownSignature);
+        }
+        self.workspace.add_tensors(self.model.tensor_count())?;
+        self.workspace.append(Entry::offset(search.found) as usize)?;
+        let header = self.workspace.header();
+        (header.entries, header.keeps_inputs) =
+            (search.found as u16, self.settings.keep_inputs.into());
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn finish_plan(&mut self) -> Result<Layout> {
         self.workspace.header().scratch_bytes = self.workspace.place_buffers()?;
-        for index in 0..entries {
+        let Header { entries, state_bytes, scratch_bytes, .. } = *self.workspace.header();
+        for index in 0..entries.into() {
             let entry = *self.workspace.record::<Entry>(Entry::offset(index));
             self.each_scratch_operand(entry.start, &mut Self::resolve);
             for port in 0..entry.inputs + entry.outputs {
-                self.resolve(port_offset(&entry, port as usize) + offset_of!(Port, data) as u32);
+                self.resolve(entry.port(port) + offset_of!(Port, data) as u32);
             }
         }
-        let Header { state_bytes, scratch_bytes, .. } = *self.workspace.header();
         let layout = Layout {
             plan: self.workspace.plan().len(),
             state: state_bytes as usize,
@@ -155,6 +167,7 @@ impl Lowering<'_> {
     }
 
     /// Turns the buffer number in the operand at `at` into the buffer's offset.
+    #[inline(never)]
     fn resolve(&mut self, at: u32) {
         let operand = *self.workspace.record::<Operand>(at);
         if operand.space() == Space::Scratch {
@@ -163,44 +176,50 @@ impl Lowering<'_> {
         }
     }
 
-    fn lower_entry(
-        &mut self,
-        model: &Model<'_>,
-        at: u32,
-        signature: Option<Signature<'_>>,
-    ) -> Result<()> {
-        let graph = self.open(model, signature.map_or(0, |s| s.subgraph as i32), None)?;
-        let (inputs, outputs) = (graph.stored.inputs.len(), graph.stored.outputs.len());
-        let entry = Entry {
-            key: self.model_operand(signature.map_or(&[], |s| s.key)),
-            start: crate::plan::END,
-            ports: self.workspace.append((inputs + outputs) * size_of::<Port>())?,
-            inputs: inputs as u32,
-            outputs: outputs as u32,
-        };
-        *self.workspace.record(at) = entry;
-        (self.link, self.may_stop) = (at + offset_of!(Entry, start) as u32, false);
-
-        for position in 0..inputs {
-            self.add_port(&graph, &entry, position, signature)?;
-        }
-        self.keep_ports_live(&entry, 0..inputs, entry.ports);
+    /// Fills in the entry at `at`.
+    #[inline(always)]
+    fn lower_entry(&mut self, at: u32, signature: usize) -> Result<()> {
+        let signature = self.model.signature(signature);
+        let graph = self.open(self.model, signature.subgraph(), None)?;
+        self.start_entry(at, &graph, &signature)?;
         self.lower_graph(&graph, None)?;
-        for position in inputs..inputs + outputs {
-            self.add_port(&graph, &entry, position, signature)?;
-        }
-        let first_kept = if self.settings.keep_inputs { 0 } else { inputs };
-        self.keep_ports_live(
-            &entry,
-            first_kept..inputs + outputs,
-            self.workspace.plan().len() as u32 - 1,
-        );
+        self.finish_entry(at, &graph, &signature)
+    }
+
+    #[inline(never)]
+    fn start_entry(&mut self, at: u32, graph: &Graph<'_>, signature: &Signature<'_>) -> Result<()> {
+        let (inputs, outputs) =
+            (graph.stored.inputs.len() as u32, graph.stored.outputs.len() as u32);
+        let ports = self.workspace.append((inputs + outputs) as usize * size_of::<Port>())?;
+        let entry =
+            Entry { key: self.model_operand(signature.key()), start: END, ports, inputs, outputs };
+        *self.workspace.record(at) = entry;
+        self.link = at + offset_of!(Entry, start) as u32;
+        (0..inputs).try_for_each(|port| self.add_port(graph, &entry, port, signature))?;
+        self.keep_ports_live(&entry, 0..inputs, ports);
         Ok(())
     }
 
-    fn keep_ports_live(&mut self, entry: &Entry, ports: core::ops::Range<usize>, time: u32) {
+    #[inline(never)]
+    fn finish_entry(
+        &mut self,
+        at: u32,
+        graph: &Graph<'_>,
+        signature: &Signature<'_>,
+    ) -> Result<()> {
+        let entry = *self.workspace.record::<Entry>(at);
+        let end = entry.inputs + entry.outputs;
+        (entry.inputs..end).try_for_each(|port| self.add_port(graph, &entry, port, signature))?;
+        self.hold_outputs.take().map_or(Ok(()), |hold| hold(self, graph, at))?;
+        let first_kept = if self.settings.keep_inputs { 0 } else { entry.inputs };
+        self.keep_ports_live(&entry, first_kept..end, self.workspace.plan().len() as u32 - 1);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn keep_ports_live(&mut self, entry: &Entry, ports: core::ops::Range<u32>, time: u32) {
         for port in ports {
-            let data = self.workspace.record::<Port>(port_offset(entry, port)).data;
+            let data = self.workspace.record::<Port>(entry.port(port)).data;
             self.keep_live(data, time);
         }
     }
@@ -210,51 +229,34 @@ impl Lowering<'_> {
         &mut self,
         graph: &Graph<'_>,
         entry: &Entry,
-        position: usize,
-        signature: Option<Signature<'_>>,
+        port: u32,
+        signature: &Signature<'_>,
     ) -> Result<()> {
-        let output = position.checked_sub(entry.inputs as usize);
-        let mut tensor = match output {
-            None => Tensor::stored(
-                &graph.stored,
-                graph.stored.inputs[position],
-                Slot::Input(position as u16),
-            )?,
-            Some(i) => self.value(graph, graph.stored.outputs[i], Slot::Output(i as u16))?,
+        let is_input = port < entry.inputs;
+        let (index, slot) = match port.checked_sub(entry.inputs) {
+            None => (graph.stored.inputs[port as usize], Slot::Input(port as u16)),
+            Some(output) => (graph.stored.outputs[output as usize], Slot::Output(output as u16)),
         };
+        let tensor = &mut Tensor::stored(&graph.stored, index, slot)?;
+        if is_input && !graph.is_variable(index) {
+            if let (3, Some(Frames { count, axis })) = (tensor.shape.len(), self.settings.frames) {
+                tensor.shape.set_dim(axis(graph), count)?;
+            }
+            self.allocate(graph, tensor, !self.settings.keep_inputs)?;
+        } else {
+            self.look_up(graph, tensor)?;
+        }
         if tensor.dtype.size() == 0 {
-            return Err(Problem::UnsupportedType { slot: tensor.slot, found: tensor.dtype });
+            return Err(Problem::UnsupportedType { slot, found: tensor.dtype });
         }
         if tensor.is_quantized() && matches!(tensor.dtype, DType::I8 | DType::U8 | DType::I16) {
             tensor.scales(tensor.quantization.axis as usize)?;
             tensor.zero_point(0)?;
         }
-        match output {
-            None => {
-                if let (3, Some(frames)) = (tensor.shape.len(), self.settings.frames) {
-                    tensor.shape = tensor.shape.with(crate::ops::time_axis(graph), frames.get())?;
-                }
-                if graph.stored.tensor(tensor.index)?.is_variable() {
-                    tensor = self.value(graph, tensor.index, tensor.slot)?;
-                } else {
-                    tensor.data = self.scratch(tensor.dtype.bytes(tensor.count()))?;
-                    self.define(graph, &tensor, !self.settings.keep_inputs)?;
-                }
-            }
-            Some(i) if self.may_stop => {
-                let held = self.state(StateKey::held_output(graph, i), tensor.data.len)?;
-                self.copy(core::mem::replace(&mut tensor.data, held), held)?;
-            }
-            Some(_) => {}
-        }
-        let name = signature.map_or(Ok(None), |s| s.name_of(tensor.index, output.is_none()))?;
-        let name = name.map_or_else(|| graph.stored.tensor(tensor.index)?.name(), Ok)?;
-        let port = Port { data: tensor.data, name: self.model_operand(name), info: tensor.info() };
-        *self.workspace.record(port_offset(entry, position)) = port;
+        let own_name = || graph.stored.tensor(index).map_or(&[][..], |stored| stored.name());
+        let name = self.model_operand(signature.name_of(index, is_input).unwrap_or_else(own_name));
+        *self.workspace.record(entry.port(port)) =
+            Port { data: tensor.data, name, info: tensor.info() };
         Ok(())
     }
-}
-
-fn port_offset(entry: &Entry, position: usize) -> u32 {
-    entry.ports + (position * size_of::<Port>()) as u32
 }

@@ -20,11 +20,20 @@ pub struct Shape {
 }
 
 impl Shape {
+    pub(crate) const SCALAR: Self = Self { rank: 0, dims: [0; MAX_RANK] };
+
     /// A shape with these axes, if it is within the limits.
+    #[inline(always)]
     pub fn new(dims: &[u32]) -> Result<Self> {
-        let mut shape = Self::default();
+        let mut shape = Self::SCALAR;
         shape.extend(dims)?;
         Ok(shape)
+    }
+
+    /// Gives this shape other axes.
+    pub fn set(&mut self, dims: &[u32]) -> Result<()> {
+        *self = Self::SCALAR;
+        self.extend(dims)
     }
 
     /// Adds an axis at the end.
@@ -43,11 +52,17 @@ impl Shape {
     }
 
     /// This shape with another length for `axis`, which must exist.
+    #[inline(always)]
     pub fn with(mut self, axis: usize, dim: u32) -> Result<Self> {
+        self.set_dim(axis, dim)?;
+        Ok(self)
+    }
+
+    /// Gives `axis`, which must exist, another length.
+    pub fn set_dim(&mut self, axis: usize, dim: u32) -> Result<()> {
         let rank = self.len();
         *self.dims[..rank].get_mut(axis).ok_or(Problem::index("axis", axis as i32, rank))? = dim;
-        self.extend(&[])?;
-        Ok(self)
+        self.extend(&[])
     }
 
     /// The number of elements.

@@ -48,21 +48,19 @@ pub(crate) struct Workspace<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    /// `bytes` must start aligned. The plan starts as a zeroed header and `entries_len` more bytes.
-    pub fn new(bytes: &'a mut [u8], tensors: usize, entries_len: usize) -> Result<Self> {
+    /// `bytes` must start aligned.
+    pub fn new(bytes: &'a mut [u8]) -> Self {
         let len = bytes.len().min(Limit::Bytes.max() as usize) / ALIGN * ALIGN;
-        let mut this = Self {
-            bytes: &mut bytes[..len],
-            plan_len: 0,
-            tensors_at: len,
-            buffer_count: 0,
-            peak: 0,
-        };
-        let records = (tensors * size_of::<TensorRecord>()).next_multiple_of(ALIGN);
-        this.need(records)?;
-        this.tensors_at -= records;
-        this.append(size_of::<Header>() + entries_len)?;
-        Ok(this)
+        Self { bytes: &mut bytes[..len], plan_len: 0, tensors_at: len, buffer_count: 0, peak: 0 }
+    }
+
+    /// Makes room for the tensor records. It comes before everything else.
+    pub fn add_tensors(&mut self, count: usize) -> Result<()> {
+        Limit::Tensors.check(count)?;
+        let records = (count * size_of::<TensorRecord>()).next_multiple_of(ALIGN);
+        self.need(records)?;
+        self.tensors_at -= records;
+        Ok(())
     }
 
     fn buffers_at(&self) -> usize {
@@ -123,7 +121,7 @@ impl<'a> Workspace<'a> {
         self.record(0)
     }
 
-    /// `index` is below the count that `new` was given.
+    /// `index` is below the count that `add_tensors` was given.
     pub fn tensor(&mut self, index: usize) -> &mut TensorRecord {
         self.record((self.tensors_at + index * size_of::<TensorRecord>()) as u32)
     }

@@ -121,6 +121,8 @@ pub enum Slot {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[allow(missing_docs)]
+// With a whole word for the tag, passing an error on is a few aligned moves.
+#[repr(u32)]
 pub enum Problem {
     /// The bytes are some other kind of file.
     NotTflite(FileKind),

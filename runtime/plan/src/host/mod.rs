@@ -10,9 +10,8 @@ pub use report::{Row, StepReport, rows};
 use crate::error::{LoadError, Problem, Slot};
 use crate::lower::{Lowering, Node};
 use crate::operator::Operator;
-use crate::prepare::{self, Layout, Settings};
+use crate::prepare::{Layout, Settings};
 use crate::tflite::{Model, Patch};
-use crate::workspace::TensorRecord;
 use std::collections::BTreeSet;
 use std::{vec, vec::Vec};
 
@@ -103,12 +102,12 @@ fn prepare_patched<'t>(
     let mut room = 1 << 16;
     loop {
         let (mut arena, mut journal) = (AlignedBytes::zeroed(room), Journal::default());
-        let outcome = prepare::begin(&model, &mut arena, operators, settings)
-            .map_err(LoadError::from)
-            .and_then(|mut cx| {
-                (cx.journal, cx.model.patches) = (Some(&mut journal), patches);
-                cx.lower_model().map_err(|problem| cx.load_error(problem))
-            });
+        let outcome = Model::open(&model).map_err(LoadError::from).and_then(|mut model| {
+            model.patches = patches;
+            let mut cx = Lowering::new(&model, &mut arena, operators, settings);
+            cx.journal = Some(&mut journal);
+            cx.lower_model().map_err(|problem| cx.load_error(problem))
+        });
         let Journal { mut problems, rows } = journal;
         match outcome {
             Err(LoadError { problem: Problem::ArenaTooSmall { needed, .. }, .. }) => {
@@ -151,14 +150,14 @@ impl Lowering<'_> {
         let Some(node) = node else { return true };
         for (position, &index) in node.stored.outputs.iter().enumerate() {
             let is_static = |signature: &[i32]| !signature.contains(&-1);
-            let stored = node.graph.stored.tensor(index).and_then(|t| t.shape_signature());
+            let stored = node.graph.stored.tensor(index).map(|t| t.shape_signature());
             if let (Ok(true), Ok(output)) =
                 (stored.map(is_static), node.declared(Slot::Output(position as u16)))
             {
                 // It fails if the operator got as far as this output, which then stands.
                 let _ = self.output(&node, position, output.dtype, &output.shape);
-            } else if let Ok(record) = self.record(node.graph, index) {
-                (record.value, record.place) = (TensorRecord::DEFERRED, node.index as u32);
+            } else {
+                self.defer(node.graph, index, node.index);
             }
         }
         true

@@ -2,9 +2,10 @@
 //! of steps.
 
 use super::{Lowering, Tensor};
+use crate::dtype::DType;
 use crate::error::{Problem, Result, Site, Slot};
 use crate::limits::Limit;
-use crate::operator::{MAX_ROWS, Operator};
+use crate::operator::{Lower, MAX_ROWS, Operator};
 use crate::ops::basic::{self, Tap};
 use crate::tflite::{Model, Opcode, Options, OptionsKind, StoredOperator, Subgraph};
 use bytemuck::Zeroable;
@@ -27,7 +28,14 @@ pub struct Graph<'g> {
 }
 
 impl<'g> Graph<'g> {
+    /// Whether a tensor keeps its value from one run to the next.
+    #[inline(never)]
+    pub(crate) fn is_variable(&self, tensor: i32) -> bool {
+        self.stored.tensor(tensor).is_ok_and(|stored| stored.is_variable())
+    }
+
     /// One of its operators.
+    #[inline(always)]
     pub fn node(&'g self, index: usize) -> Result<Node<'g>> {
         Ok(Node { graph: self, index, stored: self.model.operator(&self.stored, index)? })
     }
@@ -71,30 +79,44 @@ impl<'g> Node<'g> {
 
     /// What the file says of a tensor: the type and quantisation, and a shape that may be a
     /// placeholder. It has no data.
+    #[inline(always)]
     pub fn declared(&self, slot: Slot) -> Result<Tensor<'g>> {
-        Tensor::stored(&self.graph.stored, self.tensor_index(slot)?, slot)
+        Tensor::build(slot, |tensor| self.read_declared(tensor))
     }
 
-    pub(super) fn tensor_index(&self, slot: Slot) -> Result<i32> {
+    #[inline(never)]
+    pub(super) fn read_declared(&self, tensor: &mut Tensor<'g>) -> Result<()> {
+        let index = self.tensor_index(tensor.slot).ok_or(Problem::Missing(tensor.slot))?;
+        tensor.read(&self.graph.stored, index)
+    }
+
+    pub(super) fn tensor_index(&self, slot: Slot) -> Option<i32> {
         let (list, index) = match slot {
             Slot::Input(index) => (self.stored.inputs, index),
             Slot::Output(index) => (self.stored.outputs, index),
-            Slot::Intermediate(index) => (self.stored.intermediates()?, index),
+            Slot::Intermediate(index) => (self.stored.intermediates(), index),
         };
-        list.get(usize::from(index)).copied().filter(|&i| i != -1).ok_or(Problem::Missing(slot))
+        list.get(usize::from(index)).copied().filter(|&i| i != -1)
     }
 
-    /// The first of the row's type rules that this operator breaks, and its position.
-    fn broken_rule(&self, row: &Operator) -> Result<Option<(usize, Problem)>> {
-        for (position, &(slot, types)) in row.types.iter().enumerate() {
-            let Ok(index) = self.tensor_index(slot) else { continue };
-            let found = self.graph.stored.tensor(index)?.dtype()?;
-            if !types.contains(found) {
-                return Ok(Some((position, Problem::UnsupportedType { slot, found })));
-            }
-        }
-        Ok(None)
+    /// The position of the first of the row's type rules that this operator breaks, and the type.
+    fn broken_rule(&self, row: &Operator) -> Option<(usize, DType)> {
+        row.types.iter().enumerate().find_map(|(position, &(slot, types))| {
+            // A tensor that cannot be read is the lowering's to report.
+            let found = self.graph.stored.tensor(self.tensor_index(slot)?).ok()?.dtype().ok()?;
+            (!types.contains(found)).then_some((position, found))
+        })
     }
+}
+
+/// When an operator's steps run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Treatment {
+    EveryRun,
+    /// Now: its inputs are constant.
+    Folded,
+    /// Once after each reset: it gives a variable its first value, from constants.
+    Initial,
 }
 
 /// Offered each operator of a subgraph before its own lowering. Returns whether it lowered it.
@@ -102,44 +124,48 @@ pub type Rewrite = fn(&mut Lowering<'_>, &Node<'_>) -> Result<bool>;
 
 impl Lowering<'_> {
     /// Starts on a subgraph, with nothing written. A caller can have one open at a time.
+    #[inline(always)]
     pub fn open<'g>(
         &mut self,
         model: &'g Model<'g>,
         index: i32,
         caller: Option<&'g Graph<'g>>,
     ) -> Result<Graph<'g>> {
+        let base = caller.map_or(0, |caller| caller.base + caller.stored.tensor_count());
         let stored = model.subgraph(index as usize)?;
-        for (depth, active) in core::iter::successors(caller, |graph| graph.caller).enumerate() {
-            if i32::from(active.index) == index {
+        let graph = Graph { model, stored, index: index as u16, base, caller };
+        self.clear_records(&graph)?;
+        Ok(graph)
+    }
+
+    #[inline(never)]
+    fn clear_records(&mut self, graph: &Graph<'_>) -> Result<()> {
+        for (depth, active) in core::iter::successors(graph.caller, |g| g.caller).enumerate() {
+            if active.index == graph.index {
                 return Err(Problem::Invalid("a subgraph calls itself"));
             }
             Limit::SubgraphDepth.check(depth + 2)?;
         }
+        let stored = &graph.stored;
         self.work[0] += stored.operator_count();
         self.work[1] += stored.tensor_count() + stored.inputs.len() + stored.outputs.len();
         Limit::Operators.check(self.work[0])?;
         if self.work[1] > MAX_TENSOR_RECORDS {
             return Err(Problem::Limit(Limit::Tensors));
         }
-
-        let base = caller.map_or(0, |caller| caller.base + caller.stored.tensor_count());
-        let graph = Graph { model, stored, index: index as u16, base, caller };
         for tensor in 0..stored.tensor_count() {
-            *self.workspace.tensor(base + tensor) = Zeroable::zeroed();
+            *self.workspace.tensor(graph.base + tensor) = Zeroable::zeroed();
         }
-        self.count_reads(&graph, stored.outputs, 1);
+        self.count_reads(graph, stored.outputs, 1);
         for index in 0..stored.operator_count() {
-            // A faulty operator is reported when its turn comes.
-            if let Ok(operator) = self.model.operator(&stored, index) {
-                self.count_reads(&graph, operator.inputs, 1);
-            }
+            self.count_reads(graph, stored.operator_inputs(index), 1);
         }
-        Ok(graph)
+        Ok(())
     }
 
     pub(crate) fn count_reads(&mut self, graph: &Graph<'_>, tensors: &[i32], change: i16) {
         for &tensor in tensors {
-            if let Ok(record) = self.record(graph, tensor)
+            if let Some(record) = self.record(graph, tensor)
                 && record.reads_left != u16::MAX
             {
                 record.reads_left = record.reads_left.saturating_add_signed(change);
@@ -148,96 +174,127 @@ impl Lowering<'_> {
     }
 
     /// Lowers the operators of a subgraph whose inputs are bound.
+    #[inline(never)]
     pub fn lower_graph(&mut self, graph: &Graph<'_>, rewrite: Option<Rewrite>) -> Result<()> {
         let caller = self.current;
         self.absorbed_until = 0;
         for index in 0..graph.stored.operator_count() {
-            let node = graph.node(index);
-            let opcode = node.as_ref().ok().map(Node::opcode);
-            let site = Site { subgraph: graph.index, index: index as u16, opcode };
-            self.current.0 = site;
-            if let Err(problem) = node.and_then(|node| self.lower_node(&node, rewrite)) {
-                let name = node.map_or(&[][..], |node| node.stored.custom_name);
-                let name = self.model.file.get(self.model_range(name)).unwrap_or_default();
-                self.failure.get_or_insert((site, name));
+            self.current =
+                (Site { subgraph: graph.index, index: index as u16, opcode: None }, caller.1);
+            let outcome = self.lower_node(graph, index, rewrite);
+            self.folding = false;
+            if let Err(problem) = outcome {
+                self.note_failure(graph, index);
                 #[cfg(feature = "host")]
-                if self.carry_on_after(problem, node.ok()) {
+                if self.carry_on_after(problem, graph.node(index).ok()) {
                     continue;
                 }
                 return Err(problem);
             }
+            self.count_reads(graph, graph.stored.operator_inputs(index), -1);
         }
         (self.current, self.absorbed_until) = (caller, 0);
         Ok(())
     }
 
-    fn lower_node(&mut self, node: &Node<'_>, rewrite: Option<Rewrite>) -> Result<()> {
-        if node.index >= self.absorbed_until {
-            let caller_row = self.current.1;
-            if !rewrite.map_or(Ok(false), |rewrite| rewrite(self, node))? {
-                let outcome = self.lower_by_row(node);
-                (self.folding, self.current.1) = (false, caller_row);
-                outcome?;
-            }
-            if self.settings.layer_by_layer {
-                self.emit_taps(node)?;
-            }
-        }
-        self.count_reads(node.graph, node.stored.inputs, -1);
-        Ok(())
+    #[inline(never)]
+    fn note_failure(&mut self, graph: &Graph<'_>, index: usize) {
+        let node = graph.node(index).ok();
+        let site = Site {
+            subgraph: graph.index,
+            index: index as u16,
+            opcode: node.as_ref().map(Node::opcode),
+        };
+        let name = self.model_operand(node.map_or(&[], |node| node.stored.custom_name));
+        self.failure.get_or_insert((site, name));
     }
 
-    fn lower_by_row(&mut self, node: &Node<'_>) -> Result<()> {
-        let row = self.find_row(node)?;
-        self.current.1 = row as u16 + 1;
-        #[cfg(feature = "host")]
-        if let Some(journal) = &mut self.journal {
-            journal.rows.insert(row);
+    #[inline(always)]
+    fn lower_node(
+        &mut self,
+        graph: &Graph<'_>,
+        index: usize,
+        rewrite: Option<Rewrite>,
+    ) -> Result<()> {
+        let node = &graph.node(index)?;
+        self.current.0.opcode = Some(node.opcode());
+        if index < self.absorbed_until
+            || rewrite.map_or(Ok(false), |rewrite| rewrite(self, node))?
+        {
+            return Ok(());
         }
-        let lower = self.operators[row].lower;
-        let Some(input_bytes) = self.constant_input_bytes(node) else { return lower(self, node) };
-        let (index, output) = (node.stored.outputs[0], node.declared(Slot::Output(0))?);
-        if node.graph.stored.tensor(index)?.is_variable() {
-            // This gives a state its first value, so it must not happen on every run.
-            return self.once(node.graph.written_key(index), &mut |cx| lower(cx, node));
-        }
-        // At build time anything is folded that does not take more flash so.
-        let allowed = if self.at_build_time() { input_bytes } else { 0 };
-        self.folding = output.dtype.bytes(output.count()) <= allowed.max(FOLDED_BYTES);
-        lower(self, node)
+        let lower = self.choose_row(node)?;
+        match self.treatment(node) {
+            Treatment::Initial => {
+                self.once(graph.written_key(node.stored.outputs[0]), &mut |cx| lower(cx, node))
+            }
+            treatment => {
+                self.folding = treatment == Treatment::Folded;
+                lower(self, node)
+            }
+        }?;
+        self.folding = false;
+        if self.settings.layer_by_layer { self.emit_taps(node) } else { Ok(()) }
     }
 
-    fn find_row(&self, node: &Node<'_>) -> Result<usize> {
+    /// Makes the first row that takes the operator the current one.
+    #[inline(never)]
+    fn choose_row(&mut self, node: &Node<'_>) -> Result<Lower> {
         let mut nearest = (0, Problem::UnsupportedOperator);
         for (index, row) in self.operators.iter().enumerate().take(MAX_ROWS) {
-            if row.opcode == node.opcode() && row.custom_name.as_bytes() == node.stored.custom_name
+            if row.opcode != node.opcode() || row.custom_name.as_bytes() != node.stored.custom_name
             {
-                match node.broken_rule(row)? {
-                    None if row.when.is_none_or(|applies| applies(node)) => return Ok(index),
-                    None => nearest = (usize::MAX, Problem::UnsupportedOperator),
-                    Some(broken) if broken.0 >= nearest.0 => nearest = broken,
-                    Some(_) => {}
+                continue;
+            }
+            match node.broken_rule(row) {
+                None if row.when.is_none_or(|applies| applies(node)) => {
+                    #[cfg(feature = "host")]
+                    if let Some(journal) = &mut self.journal {
+                        journal.rows.insert(index);
+                    }
+                    self.current.1 = index as u16 + 1;
+                    return Ok(row.lower);
                 }
+                None => nearest = (usize::MAX, Problem::UnsupportedOperator),
+                Some((position, found)) if position >= nearest.0 => {
+                    nearest =
+                        (position, Problem::UnsupportedType { slot: row.types[position].0, found });
+                }
+                Some(_) => {}
             }
         }
         Err(nearest.1)
     }
 
-    /// The size of the inputs, if the outputs follow from constants alone.
-    fn constant_input_bytes(&mut self, node: &Node<'_>) -> Option<u32> {
+    #[inline(never)]
+    fn treatment(&mut self, node: &Node<'_>) -> Treatment {
         use Opcode::*;
         let may_have_state = matches!(
             node.opcode(),
             CUSTOM | CALL | CALL_ONCE | IF | WHILE | STABLEHLO_COMPOSITE | VAR_HANDLE
         );
-        if may_have_state || node.output_count() == 0 {
-            return None;
+        let mut of_constants = || {
+            let mut inputs = node.stored.inputs.iter().filter(|&&tensor| tensor != -1);
+            let input_bytes = inputs.try_fold(0u32, |sum, &index| {
+                Some(sum.saturating_add(self.constant_len(node.graph, index)?))
+            })?;
+            let output = node.declared(Slot::Output(0)).ok()?;
+            if node.graph.is_variable(output.index) {
+                return Some(Treatment::Initial);
+            }
+            // At build time anything is folded that does not take more flash so.
+            let allowed = if self.at_build_time() { input_bytes } else { 0 };
+            (output.byte_len() <= allowed.max(FOLDED_BYTES)).then_some(Treatment::Folded)
+        };
+        if may_have_state {
+            Treatment::EveryRun
+        } else {
+            of_constants().unwrap_or(Treatment::EveryRun)
         }
-        let mut inputs = node.stored.inputs.iter().filter(|&&tensor| tensor != -1);
-        inputs.try_fold(0u32, |sum, &i| Some(sum.saturating_add(self.constant_len(node.graph, i)?)))
     }
 
     /// Shows an observer each output that has bytes.
+    #[inline(never)]
     fn emit_taps(&mut self, node: &Node<'_>) -> Result<()> {
         for &index in node.stored.outputs {
             if let Ok(tensor) = self.value(node.graph, index, Slot::Output(0)) {
@@ -250,12 +307,13 @@ impl Lowering<'_> {
 
     /// The operator after `op`, if it is the only reader of `op`'s one output and the two may be
     /// fused. To fuse them, call [`absorb`](Self::absorb) and write that operator's output instead.
+    #[inline(always)]
     pub fn sole_reader<'g>(&mut self, op: &Node<'g>) -> Option<Node<'g>> {
         let &[output] = op.stored.outputs else { return None };
         let next = op.graph.node(op.index + 1).ok()?;
-        let is_sole = self.record(op.graph, output).ok()?.reads_left == 1
+        let is_sole = self.record(op.graph, output)?.reads_left == 1
             && next.stored.inputs.contains(&output)
-            && !op.graph.stored.tensor(output).ok()?.is_variable();
+            && !op.graph.is_variable(output);
         (is_sole && !self.settings.layer_by_layer && !self.folding).then_some(next)
     }
 

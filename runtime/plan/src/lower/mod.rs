@@ -19,7 +19,8 @@
 //! | File | Job |
 //! |---|---|
 //! | `graph` | walks a subgraph, finds each operator's row, and lets neighbours fuse |
-//! | `values` | what each tensor holds: inputs, outputs, aliases, constants |
+//! | `operands` | an operator's inputs and outputs: fresh, aliased or constant |
+//! | `values` | what each tensor holds so far |
 //! | `tensor` | checks on one tensor's type, shape and quantisation |
 //! | `steps` | emits steps and tables, or runs a step at once if its inputs are constant |
 //! | `state` | memory that outlives a run |
@@ -29,6 +30,7 @@
 mod activation;
 mod geometry;
 mod graph;
+mod operands;
 mod state;
 mod steps;
 mod tensor;
@@ -38,14 +40,15 @@ mod window;
 pub use activation::Activation;
 pub use geometry::Geometry;
 pub use graph::{Graph, Node, Rewrite};
+pub use operands::Ints;
 pub use state::StateKey;
 pub use steps::Label;
 pub use tensor::{Affine, Scales, Tensor};
-pub use values::Ints;
 pub use window::{Padding, Sliding};
 
 use crate::error::{LoadError, Site};
 use crate::operator::Operator;
+use crate::plan::Operand;
 use crate::prepare::Settings;
 use crate::tflite::Model;
 use crate::workspace::Workspace;
@@ -70,7 +73,7 @@ pub(crate) mod prelude {
 
 /// A plan in the making.
 pub struct Lowering<'a> {
-    pub(crate) model: Model<'a>,
+    pub(crate) model: &'a Model<'a>,
     pub(crate) operators: &'a [Operator],
     pub(crate) settings: &'a Settings<'a>,
     pub(crate) workspace: Workspace<'a>,
@@ -86,33 +89,35 @@ pub struct Lowering<'a> {
     absorbed_until: usize,
     /// Padding that a PAD has left to the next window: top, bottom, left, right.
     absorbed_padding: [u32; 4],
-    /// A step of this entry may end the run early.
-    pub(crate) may_stop: bool,
-    /// The innermost operator that failed.
-    pub(crate) failure: Option<(Site, &'a [u8])>,
+    /// Set if a step of this entry may end the run early. A function, so that only such an operator
+    /// links it.
+    pub(crate) hold_outputs: Option<state::HoldOutputs>,
+    /// The innermost operator that failed, and its name if it is a custom one.
+    pub(crate) failure: Option<(Site, Operand)>,
     #[cfg(feature = "host")]
     pub(crate) journal: Option<&'a mut crate::host::Journal>,
 }
 
 impl<'a> Lowering<'a> {
+    #[inline(always)]
     pub(crate) fn new(
-        model: Model<'a>,
+        model: &'a Model<'a>,
+        arena: &'a mut [u8],
         operators: &'a [Operator],
         settings: &'a Settings<'a>,
-        workspace: Workspace<'a>,
     ) -> Self {
         Self {
             model,
             operators,
             settings,
-            workspace,
+            workspace: Workspace::new(arena),
             current: (Site { subgraph: 0, index: 0, opcode: None }, 0),
             folding: false,
             link: 0,
             work: [0; 2],
             absorbed_until: 0,
             absorbed_padding: [0; 4],
-            may_stop: false,
+            hold_outputs: None,
             failure: None,
             #[cfg(feature = "host")]
             journal: None,
@@ -142,7 +147,9 @@ impl<'a> Lowering<'a> {
 
     pub(crate) fn load_error(&mut self, problem: crate::error::Problem) -> LoadError {
         match self.failure.take() {
-            Some((site, name)) => LoadError::at(site, name, problem),
+            Some((site, name)) => {
+                LoadError::at(site, self.constant(name).unwrap_or_default(), problem)
+            }
             None => problem.into(),
         }
     }

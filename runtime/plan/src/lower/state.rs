@@ -1,9 +1,10 @@
 //! Memory that outlives a run. A reset sets all of it to zero.
 
 use super::{Graph, Lowering, Node, Tensor};
+use crate::dtype::DType;
 use crate::error::{Problem, Result};
 use crate::limits::Limit;
-use crate::plan::{self, ALIGN, Operand, Space, StateRecord};
+use crate::plan::{self, ALIGN, Entry, Operand, Port, Space, StateRecord};
 
 /// Names a piece of state in terms of the model alone.
 ///
@@ -35,10 +36,6 @@ impl StateKey {
 
     pub(crate) fn called_once(subgraph: u16) -> Self {
         Self::new(Self::CALLED_ONCE, subgraph, 0)
-    }
-
-    pub(crate) fn held_output(graph: &Graph<'_>, position: usize) -> Self {
-        Self::new(Self::HELD_OUTPUT, graph.index, position as u32)
     }
 }
 
@@ -102,34 +99,72 @@ impl Lowering<'_> {
     }
 
     /// Says that a step may return [`Flow::Stop`](crate::plan::Flow::Stop). The model's outputs then
-    /// keep the values of the last run that reached the end.
+    /// keep the values of the last run that reached the end, and mean zero before there is one.
     pub fn may_stop(&mut self) {
-        self.may_stop = true;
+        self.hold_outputs = Some(hold_outputs);
     }
 
-    /// The state behind a variable tensor.
-    pub(super) fn variable(&mut self, graph: &Graph<'_>, tensor: &Tensor<'_>) -> Result<Operand> {
-        let key = StateKey::new(StateKey::VARIABLE, graph.index, tensor.index as u32);
-        let data = self.state(key, tensor.dtype.bytes(tensor.count()))?;
-        self.store(graph, &Tensor { data, ..*tensor }, false)?;
-        Ok(data)
-    }
-
-    /// A variable that is read first: it starts as `stored`, or else as the value that means zero.
-    pub(super) fn initialised_variable(
+    /// Gives a variable tensor its state.
+    #[inline(never)]
+    pub(super) fn make_variable(
         &mut self,
         graph: &Graph<'_>,
-        tensor: &Tensor<'_>,
-        stored: Operand,
-    ) -> Result<Operand> {
-        let data = self.variable(graph, tensor)?;
-        let zero = if tensor.dtype == crate::dtype::DType::I8 { tensor.zero_point(0)? } else { 0 };
-        let has_content = self.constant(stored).is_some_and(|bytes| bytes.iter().any(|&b| b != 0));
-        if has_content || zero != 0 {
-            self.once(graph.written_key(tensor.index), &mut |cx| {
-                if has_content { cx.copy(stored, data) } else { cx.fill(data, zero.into(), 1) }
-            })?;
-        }
-        Ok(data)
+        tensor: &mut Tensor<'_>,
+    ) -> Result<()> {
+        tensor.expect_sized()?;
+        let key = StateKey::new(StateKey::VARIABLE, graph.index, tensor.index as u32);
+        tensor.data = self.state(key, tensor.byte_len())?;
+        self.store(graph, tensor, false)
     }
+
+    /// For a variable that is read first. It starts as `stored`, or else as the value that means zero.
+    #[inline(never)]
+    pub(super) fn make_initialised_variable(
+        &mut self,
+        graph: &Graph<'_>,
+        tensor: &mut Tensor<'_>,
+        stored: &[u8],
+    ) -> Result<()> {
+        self.make_variable(graph, tensor)?;
+        let zero = if tensor.dtype == DType::I8 { tensor.zero_point(0)? } else { 0 };
+        let has_content = stored.iter().any(|&byte| byte != 0);
+        if !has_content && zero == 0 {
+            return Ok(());
+        }
+        self.once(graph.written_key(tensor.index), &mut |cx| {
+            if has_content {
+                cx.copy(cx.model_operand(stored), tensor.data)
+            } else {
+                cx.fill(tensor.data, zero.into(), 1)
+            }
+        })
+    }
+}
+
+/// Takes the offset of an entry that has been lowered.
+pub(crate) type HoldOutputs = fn(&mut Lowering<'_>, &Graph<'_>, u32) -> Result<()>;
+
+/// Moves an entry's outputs into the state.
+fn hold_outputs(cx: &mut Lowering<'_>, graph: &Graph<'_>, at: u32) -> Result<()> {
+    let entry = *cx.workspace.record::<Entry>(at);
+    let outputs =
+        (0..entry.outputs).map(|position| (position, entry.port(entry.inputs + position)));
+    for (position, port) in outputs.clone() {
+        let data = cx.workspace.record::<Port>(port).data;
+        let held =
+            cx.state(StateKey::new(StateKey::HELD_OUTPUT, graph.index, position), data.len)?;
+        cx.copy(data, held)?;
+        cx.workspace.record::<Port>(port).data = held;
+    }
+    // These steps go before all the others.
+    cx.link = at + core::mem::offset_of!(Entry, start) as u32;
+    let first = *cx.workspace.record::<u32>(cx.link);
+    cx.once(StateKey::new(StateKey::HELD_OUTPUT, graph.index, u32::MAX), &mut |cx| {
+        outputs.clone().try_for_each(|(_, port)| {
+            let Port { data, info, .. } = *cx.workspace.record(port);
+            cx.fill(data, info.zero_point.into(), info.dtype().size())
+        })
+    })?;
+    *cx.workspace.record(cx.link) = first;
+    Ok(())
 }

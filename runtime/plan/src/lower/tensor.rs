@@ -42,12 +42,42 @@ impl Scales<'_> {
 }
 
 impl<'m> Tensor<'m> {
+    /// Has `fill` make a tensor in place. A tensor is large, and returning one through each layer
+    /// of calls would copy it, at a cost in flash and stack.
+    #[inline(always)]
+    pub(crate) fn build(slot: Slot, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<Self> {
+        const BLANK: Tensor = Tensor {
+            slot: Slot::Input(0),
+            dtype: DType::F32,
+            shape: Shape::SCALAR,
+            data: Operand::NONE,
+            quantization: Quantization::NONE,
+            index: 0,
+        };
+        let mut tensor = BLANK;
+        tensor.slot = slot;
+        fill(&mut tensor)?;
+        Ok(tensor)
+    }
+
     /// What the file says of a tensor, with no data. `slot` is what errors call it.
+    #[inline(always)]
     pub fn stored(subgraph: &Subgraph<'m>, index: i32, slot: Slot) -> Result<Self> {
+        Self::build(slot, |tensor| tensor.read(subgraph, index))
+    }
+
+    #[inline(never)]
+    pub(crate) fn read(&mut self, subgraph: &Subgraph<'m>, index: i32) -> Result<()> {
         let stored = subgraph.tensor(index)?;
-        let (dtype, shape, quantization) =
-            (stored.dtype()?, stored.shape()?, stored.quantization()?);
-        Ok(Self { slot, dtype, shape, data: Operand::NONE, quantization, index })
+        (self.index, self.dtype, self.quantization) =
+            (index, stored.dtype()?, stored.quantization()?);
+        self.shape.set(stored.checked_dims()?)
+    }
+
+    /// The number of bytes that its type and shape need.
+    #[inline(never)]
+    pub fn byte_len(&self) -> u32 {
+        self.dtype.bytes(self.count())
     }
 
     /// The number of elements.
@@ -73,6 +103,15 @@ impl<'m> Tensor<'m> {
             return Ok(());
         }
         Err(Problem::Type { slot: self.slot, expected, found: self.dtype })
+    }
+
+    /// Requires elements of a fixed width, which can be given memory.
+    pub(crate) fn expect_sized(&self) -> Result<()> {
+        if self.dtype.bits() > 0 {
+            Ok(())
+        } else {
+            Err(Problem::UnsupportedType { slot: self.slot, found: self.dtype })
+        }
     }
 
     /// Requires this many axes.

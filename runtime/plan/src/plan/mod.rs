@@ -132,6 +132,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Where its port `index` is in the plan.
+    pub const fn port(&self, index: u32) -> u32 {
+        self.ports + index * size_of::<Port>() as u32
+    }
+
     /// Where entry `index` is in the plan.
     pub const fn offset(index: usize) -> u32 {
         (size_of::<Header>() + index * size_of::<Self>()) as u32

@@ -1,6 +1,11 @@
-//! Tables and vectors of the FlatBuffers encoding, with every offset checked.
+//! Tables and vectors of the FlatBuffers encoding.
+//!
+//! [`Table::verify`] checks once that everything a schema names lies in the file. After that no
+//! read needs an error, which keeps the reader small; one that would leave the file anyway sees an
+//! absent field.
 
 use crate::error::{Problem, Result};
+use crate::limits::Limit;
 use bytemuck::Pod;
 
 /// A value that is stored inside a table.
@@ -12,6 +17,7 @@ pub trait Scalar: Copy {
 macro_rules! scalars {
     ($($t:ty)*) => {$(
         impl Scalar for $t {
+            #[inline]
             fn read(bytes: &[u8]) -> Option<Self> {
                 bytes.first_chunk().map(|bytes| Self::from_le_bytes(*bytes))
             }
@@ -21,138 +27,211 @@ macro_rules! scalars {
 scalars!(i8 u8 u16 i32 u32 i64 u64 f32);
 
 impl Scalar for bool {
+    #[inline]
     fn read(bytes: &[u8]) -> Option<Self> {
         u8::read(bytes).map(|byte| byte != 0)
     }
 }
 
+#[inline(always)]
 fn read<T: Scalar>(file: &[u8], at: usize) -> Option<T> {
     T::read(file.get(at..)?)
 }
 
-/// Where the offset that is stored at `at` leads.
-fn follow(file: &[u8], at: usize) -> Option<usize> {
-    at.checked_add(read::<u32>(file, at)? as usize)
+/// What a field that holds an offset leads to.
+pub(super) enum Target {
+    /// A vector or a string, with elements of this size.
+    Vector(u8),
+    /// A vector of tensor indices, which is limited in length.
+    Operands,
+    /// Bytes that may instead follow the flatbuffer: see [`Table::inline_or_appended`].
+    Data(u8),
+    Table(Schema),
+    Tables(Schema),
 }
 
-fn corrupt(at: usize) -> Problem {
-    Problem::Corrupt { offset: at as u32 }
-}
+/// The fields of a table that hold offsets, by number.
+pub(super) type Schema = &'static [(u8, Target)];
 
-/// A table whose own bytes are known to lie in the file. What it points to is checked when read.
+/// The position of a field that is absent, and of a table that is. Only the root offset is there.
+const ABSENT: usize = 0;
+
+/// A table.
 #[derive(Clone, Copy)]
-pub struct Table<'m> {
-    file: &'m [u8],
+pub(super) struct Table<'m> {
+    pub file: &'m [u8],
     at: usize,
-    /// For each field, its offset in the table, or zero.
-    fields: &'m [u16],
 }
 
 impl<'m> Table<'m> {
     /// A table with every field absent.
-    pub const EMPTY: Self = Self { file: &[], at: 0, fields: &[] };
+    pub const EMPTY: Self = Self { file: &[], at: ABSENT };
 
-    pub(super) fn root(file: &'m [u8]) -> Result<Self> {
-        Self::behind(file, 0)
+    /// The root table, unverified.
+    pub fn root(file: &'m [u8]) -> Self {
+        Self { file, at: read::<u32>(file, 0).unwrap_or(0) as usize }
     }
 
-    /// The table that the offset at `pointer` leads to.
-    fn behind(file: &'m [u8], pointer: usize) -> Result<Self> {
-        let open = || {
-            let at = follow(file, pointer)?;
-            let vtable = at.checked_add_signed((read::<i32>(file, at)? as isize).checked_neg()?)?;
-            let vtable = file.get(vtable..)?.get(..read::<u16>(file, vtable)?.into())?;
-            let [_, size, fields @ ..] = bytemuck::try_cast_slice::<u8, u16>(vtable).ok()? else {
-                return None;
-            };
-            // No table of the schema has more fields; the rest would only cost time.
-            let fields = &fields[..fields.len().min(24)];
-            let fits = usize::from(*size) <= file.len() - at && fields.iter().all(|f| f < size);
-            fits.then_some(Self { file, at, fields })
-        };
-        open().ok_or(corrupt(pointer))
+    /// The table's vtable: its own size, the table's size, then each field's offset or zero.
+    #[inline(always)]
+    fn vtable(&self) -> Option<&'m [u8]> {
+        let back = read::<i32>(self.file, self.at).filter(|_| self.at != ABSENT)?;
+        let vtable = self.file.get((self.at as u32).wrapping_sub(back as u32) as usize..)?;
+        vtable.get(..u16::read(vtable)?.into())
     }
 
-    fn position(&self, field: u8) -> Option<usize> {
-        let offset = *self.fields.get(usize::from(field))?;
-        (offset != 0).then(|| self.at + usize::from(offset))
+    #[inline(never)]
+    fn position(&self, field: u8) -> usize {
+        match self.vtable().and_then(|vtable| read::<u16>(vtable, 4 + 2 * usize::from(field))) {
+            None | Some(0) => ABSENT,
+            Some(offset) => self.at + usize::from(offset),
+        }
+    }
+
+    /// Where the offset that is stored at `pointer` leads.
+    #[inline(never)]
+    fn follow(&self, pointer: usize) -> usize {
+        let offset = read::<u32>(self.file, pointer).filter(|_| pointer != ABSENT);
+        offset.and_then(|offset| pointer.checked_add(offset as usize)).unwrap_or(ABSENT)
     }
 
     /// Whether a field is stored.
+    #[inline]
     pub fn has(&self, field: u8) -> bool {
-        self.position(field).is_some()
+        self.position(field) != ABSENT
     }
 
     /// A scalar field.
+    #[inline(never)]
     pub fn scalar<T: Scalar>(&self, field: u8, default: T) -> T {
-        self.position(field).and_then(|at| read(self.file, at)).unwrap_or(default)
+        let at = self.position(field);
+        read(self.file, at).filter(|_| at != ABSENT).unwrap_or(default)
     }
 
-    /// A table field; an empty table if it is absent.
-    pub fn table(&self, field: u8) -> Result<Self> {
-        self.position(field).map_or(Ok(Self::EMPTY), |at| Self::behind(self.file, at))
+    /// A table field.
+    #[inline]
+    pub fn table(&self, field: u8) -> Self {
+        Self { file: self.file, at: self.follow(self.position(field)) }
     }
 
-    /// A vector or string field; empty if it is absent. `T` needs no more than four-byte alignment.
-    pub fn vector<T: Pod>(&self, field: u8) -> Result<&'m [T]> {
-        let bytes = self.vector_bytes(field, size_of::<T>())?;
-        Ok(bytemuck::try_cast_slice(bytes).unwrap_or_default())
+    /// A vector or string field, unless it leaves the file. `T` is at most four-aligned.
+    #[inline]
+    pub fn checked_vector<T: Pod>(&self, field: u8) -> Result<&'m [T]> {
+        self.vector_bytes(field, size_of::<T>()).map(cast).ok_or(self.corrupt())
     }
 
-    /// The result is empty or four-aligned.
-    fn vector_bytes(&self, field: u8, element_size: usize) -> Result<&'m [u8]> {
-        let Some(pointer) = self.position(field) else { return Ok(&[]) };
-        let open = || {
-            let at = follow(self.file, pointer).filter(|at| at.is_multiple_of(4))?;
-            let len = (read::<u32>(self.file, at)? as usize).checked_mul(element_size)?;
-            self.file.get(at + 4..)?.get(..len)
-        };
-        open().ok_or(corrupt(pointer))
+    /// A vector or string field that has been verified.
+    #[inline(never)]
+    pub fn vector<T: Pod>(&self, field: u8) -> &'m [T] {
+        cast(self.vector_bytes(field, size_of::<T>()).unwrap_or_default())
+    }
+
+    /// Empty or four-aligned.
+    #[inline(never)]
+    fn vector_bytes(&self, field: u8, element_size: usize) -> Option<&'m [u8]> {
+        let pointer = self.position(field);
+        if pointer == ABSENT {
+            return Some(&[]);
+        }
+        let at = Some(self.follow(pointer)).filter(|&at| at != ABSENT && at.is_multiple_of(4))?;
+        let (len, elements) = self.file.get(at..)?.split_first_chunk()?;
+        elements.get(..(u32::from_le_bytes(*len) as usize).checked_mul(element_size)?)
     }
 
     /// A field that is a vector of tables.
-    pub fn tables(&self, field: u8) -> Result<Tables<'m>> {
-        let pointers = self.vector_bytes(field, 4)?;
-        let at = pointers.as_ptr().addr().wrapping_sub(self.file.as_ptr().addr());
-        Ok(Tables { file: self.file, at, len: pointers.len() / 4 })
+    #[inline]
+    pub fn tables(&self, field: u8) -> Tables<'m> {
+        Tables(self.vector(field))
     }
 
     /// Bytes that are either the vector `inline`, or follow the flatbuffer at the offset in the
     /// field `appended`, with their length in the next field. Offsets 0 and 1 mean none.
-    pub(super) fn inline_or_appended(&self, inline: u8, appended: u8) -> Result<&'m [u8]> {
-        let (offset, len) = (self.scalar(appended, 0u64), self.scalar(appended + 1, 0u64));
-        if offset <= 1 {
-            return self.vector(inline);
+    #[inline(never)]
+    pub fn inline_or_appended(&self, inline: u8, appended: u8) -> Option<&'m [u8]> {
+        match self.scalar(appended, 0u64) {
+            0 | 1 => self.vector_bytes(inline, 1),
+            offset => {
+                let len = self.scalar(appended + 1, 0u64).try_into().ok()?;
+                self.file.get(offset.try_into().ok()?..)?.get(..len)
+            }
         }
-        let open = || self.file.get(offset.try_into().ok()?..)?.get(..len.try_into().ok()?);
-        open().ok_or(corrupt(self.at))
+    }
+
+    fn corrupt(&self) -> Problem {
+        Problem::Corrupt { offset: self.at as u32 }
+    }
+
+    /// Whether the table and its fields start in the file.
+    fn is_whole(&self) -> Option<()> {
+        let [_, size, fields @ ..] = bytemuck::try_cast_slice::<u8, u16>(self.vtable()?).ok()?
+        else {
+            return None;
+        };
+        // No table of the schema has more fields; the rest would only cost time.
+        let fields = &fields[..fields.len().min(24)];
+        let fits = usize::from(*size) <= self.file.len() - self.at;
+        (fits && fields.iter().all(|field| field < size)).then_some(())
+    }
+
+    /// Checks the table and all that it leads to. Tables can be shared, so `visits` bounds the time.
+    pub fn verify(&self, schema: Schema, visits: &mut usize) -> Result<()> {
+        *visits = visits.checked_sub(1).ok_or(Problem::Limit(Limit::Tensors))?;
+        self.is_whole().ok_or(self.corrupt())?;
+        for &(field, ref target) in schema {
+            let bytes = match *target {
+                Target::Vector(size) => self.vector_bytes(field, size.into()),
+                Target::Operands | Target::Tables(_) => self.vector_bytes(field, 4),
+                Target::Data(appended) => self.inline_or_appended(field, appended),
+                Target::Table(_) => Some(&[][..]),
+            };
+            let count = bytes.ok_or(self.corrupt())?.len() / 4;
+            match *target {
+                Target::Operands => Limit::Operands.check(count)?,
+                Target::Table(schema) if self.has(field) => {
+                    self.table(field).verify(schema, visits)?
+                }
+                Target::Tables(schema) => {
+                    let tables = self.tables(field);
+                    (0..count).try_for_each(|i| tables.get(self.file, i).verify(schema, visits))?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 }
 
-/// A vector of tables.
-#[derive(Clone, Copy)]
-pub struct Tables<'m> {
-    file: &'m [u8],
-    at: usize,
-    len: usize,
+#[inline(always)]
+fn cast<T: Pod>(bytes: &[u8]) -> &[T] {
+    bytemuck::try_cast_slice(bytes).unwrap_or_default()
 }
+
+/// A vector of tables, as the offsets that lead to them.
+#[derive(Clone, Copy)]
+pub(super) struct Tables<'m>(&'m [u32]);
 
 impl<'m> Tables<'m> {
-    /// The number of tables.
     pub fn len(&self) -> usize {
-        self.len
+        self.0.len()
     }
 
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
+    /// One of them; an empty table if there is none.
+    #[inline]
+    pub fn get(&self, file: &'m [u8], index: usize) -> Table<'m> {
+        let position = |offset: &u32| {
+            let pointer = core::ptr::from_ref(offset).addr().wrapping_sub(file.as_ptr().addr());
+            pointer.checked_add(*offset as usize)
+        };
+        Table { file, at: self.0.get(index).and_then(position).unwrap_or(ABSENT) }
     }
 
     /// One of them. `what` names them in the error for a bad index.
-    pub fn get(&self, index: usize, what: &'static str) -> Result<Table<'m>> {
-        if index >= self.len {
-            return Err(Problem::index(what, index as i32, self.len));
+    #[inline(always)]
+    pub fn checked(&self, file: &'m [u8], index: usize, what: &'static str) -> Result<Table<'m>> {
+        if index < self.len() {
+            Ok(self.get(file, index))
+        } else {
+            Err(Problem::index(what, index as i32, self.len()))
         }
-        Table::behind(self.file, self.at + 4 * index)
     }
 }

@@ -8,9 +8,10 @@ mod opcode;
 mod options;
 #[cfg(feature = "host")]
 mod patch;
+mod schema;
 mod tensor;
 
-pub use flatbuffer::{Scalar, Table, Tables};
+pub use flatbuffer::Scalar;
 pub use flexbuffer::FlexMap;
 pub use opcode::{Opcode, OptionsKind};
 pub use options::{Field, Options};
@@ -21,6 +22,7 @@ pub use tensor::{Quantization, StoredTensor};
 use crate::error::{FileKind, Problem, Result};
 use crate::limits::Limit;
 use bytemuck::Contiguous;
+use flatbuffer::{Table, Tables};
 
 /// A model file.
 #[derive(Clone, Copy)]
@@ -28,77 +30,86 @@ pub struct Model<'m> {
     /// The whole file.
     pub file: &'m [u8],
     codes: Tables<'m>,
-    subgraphs: Tables<'m>,
     buffers: Tables<'m>,
-    signatures: Tables<'m>,
     #[cfg(feature = "host")]
     pub(crate) patches: &'m [Patch],
 }
 
 impl<'m> Model<'m> {
-    /// Checks the header and that every buffer lies in the file.
+    /// Checks the header, and that everything lies in the file.
+    #[inline(always)]
     pub fn open(file: &'m [u8]) -> Result<Self> {
-        if file.get(4..8) != Some(b"TFL3") {
-            return Err(Problem::NotTflite(recognise(file)));
-        }
-        if !file.as_ptr().addr().is_multiple_of(4) {
-            return Err(Problem::MisalignedModel);
-        }
-        Limit::Bytes.check(file.len())?;
-        let root = Table::root(file)?;
-        match root.scalar(0, 0u32) {
-            3 => {}
-            found => return Err(Problem::SchemaVersion { found }),
-        }
-        let model = Self {
+        verify(file)?;
+        let root = Table::root(file);
+        Ok(Self {
             file,
-            codes: root.tables(1)?,
-            subgraphs: root.tables(2)?,
-            buffers: root.tables(4)?,
-            signatures: root.tables(7)?,
+            codes: root.tables(1),
+            buffers: root.tables(4),
             #[cfg(feature = "host")]
             patches: &[],
-        };
-        Limit::Subgraphs.check(model.subgraph_count().max(model.signature_count()))?;
-        // A truncated file is refused even where the part that is lost would not be used.
-        for index in 0..model.buffers.len() {
-            model.buffer(index)?;
-        }
-        Ok(model)
+        })
+    }
+
+    fn subgraphs(&self) -> Tables<'m> {
+        Table::root(self.file).tables(2)
+    }
+
+    fn signatures(&self) -> Tables<'m> {
+        Table::root(self.file).tables(7)
     }
 
     /// The number of subgraphs.
     pub fn subgraph_count(&self) -> usize {
-        self.subgraphs.len()
+        self.subgraphs().len()
+    }
+
+    /// The number of tensors in all the subgraphs, saturating.
+    pub fn tensor_count(&self) -> usize {
+        let count = |index| self.subgraphs().get(self.file, index).tables(0).len();
+        (0..self.subgraph_count()).map(count).fold(0, usize::saturating_add)
     }
 
     /// A subgraph.
+    #[inline(always)]
     pub fn subgraph(&self, index: usize) -> Result<Subgraph<'m>> {
-        let table = self.subgraphs.get(index, "subgraph")?;
-        let (inputs, outputs) = operand_lists(&table)?;
-        let operators = table.tables(3)?;
-        Limit::Operators.check(operators.len())?;
+        let table = self.subgraphs().checked(self.file, index, "subgraph")?;
         Ok(Subgraph {
-            tensors: table.tables(0)?,
-            operators,
-            inputs,
-            outputs,
+            file: self.file,
+            tensors: table.tables(0),
+            operators: table.tables(3),
+            inputs: table.vector(1),
+            outputs: table.vector(2),
             #[cfg(feature = "host")]
             patches: if index == 0 { self.patches } else { &[] },
         })
     }
 
     /// An operator of a subgraph.
+    #[inline(always)]
     pub fn operator(&self, subgraph: &Subgraph<'m>, index: usize) -> Result<StoredOperator<'m>> {
-        let table = subgraph.operators.get(index, "operator")?;
-        let (inputs, outputs) = operand_lists(&table)?;
-        let code = self.codes.get(table.scalar(0, 0u32) as usize, "operator code")?;
+        let mut operator = StoredOperator::BLANK;
+        self.read_operator(&mut operator, subgraph, index)?;
+        Ok(operator)
+    }
+
+    fn read_operator(
+        &self,
+        to: &mut StoredOperator<'m>,
+        subgraph: &Subgraph<'m>,
+        index: usize,
+    ) -> Result<()> {
+        to.table = subgraph.operators.checked(self.file, index, "operator")?;
+        let code =
+            self.codes.checked(self.file, to.table.scalar(0, 0i32) as usize, "operator code")?;
         // Old files have only the one-byte field, and new ones saturate it.
         let found = code.scalar(3, 0i32).max(code.scalar(0, 0i8).into());
         let opcode = u8::try_from(found).ok().and_then(Opcode::from_integer);
-        let opcode = opcode.ok_or(Problem::UnknownOpcode { found })?;
-        let custom_name = if opcode == Opcode::CUSTOM { code.vector(1)? } else { &[] };
-        Ok(StoredOperator { table, opcode, custom_name, inputs, outputs })
+        to.opcode = opcode.ok_or(Problem::UnknownOpcode { found })?;
+        if to.opcode == Opcode::CUSTOM {
+            to.custom_name = code.vector(1);
+        }
+        (to.inputs, to.outputs) = (to.table.vector(1), to.table.vector(2));
+        Ok(())
     }
 
     /// The bytes of a tensor; none unless it is a constant.
@@ -107,37 +118,43 @@ impl<'m> Model<'m> {
         if let Some(patch) = tensor.patch {
             return Ok(&self.file[patch.data.clone()]);
         }
-        self.buffer(tensor.buffer()?)
-    }
-
-    fn buffer(&self, index: usize) -> Result<&'m [u8]> {
-        // By convention buffer 0 is empty, and some writers leave it out.
-        if index == 0 && self.buffers.is_empty() {
-            return Ok(&[]);
+        match tensor.buffer()? {
+            // By convention buffer 0 is empty, and some writers leave it out.
+            0 if self.buffers.len() == 0 => Ok(&[]),
+            index => {
+                let buffer = self.buffers.checked(self.file, index, "buffer")?;
+                Ok(buffer.inline_or_appended(0, 1).unwrap_or_default())
+            }
         }
-        let table = self.buffers.get(index, "buffer")?;
-        table.inline_or_appended(0, 1)
     }
 
     /// The number of signatures.
     pub fn signature_count(&self) -> usize {
-        self.signatures.len()
+        self.signatures().len()
     }
 
-    /// A signature.
-    pub fn signature(&self, index: usize) -> Result<Signature<'m>> {
-        let table = self.signatures.get(index, "signature")?;
-        let (inputs, outputs) = (table.tables(0)?, table.tables(1)?);
-        Limit::Operands.check(inputs.len().max(outputs.len()))?;
-        Ok(Signature { key: table.vector(2)?, subgraph: table.scalar(4, 0u32), inputs, outputs })
+    /// A signature. Past the last is one for the first subgraph, with no names.
+    pub fn signature(&self, index: usize) -> Signature<'m> {
+        Signature(self.signatures().get(self.file, index))
     }
 }
 
-/// Subgraphs and operators keep their inputs and outputs in the same two fields.
-fn operand_lists<'m>(table: &Table<'m>) -> Result<(&'m [i32], &'m [i32])> {
-    let (inputs, outputs) = (table.vector(1)?, table.vector(2)?);
-    Limit::Operands.check(inputs.len().max(outputs.len()))?;
-    Ok((inputs, outputs))
+#[inline(never)]
+fn verify(file: &[u8]) -> Result<()> {
+    if file.get(4..).and_then(<[u8]>::first_chunk) != Some(b"TFL3") {
+        return Err(Problem::NotTflite(recognise(file)));
+    }
+    if !file.as_ptr().addr().is_multiple_of(4) {
+        return Err(Problem::MisalignedModel);
+    }
+    Limit::Bytes.check(file.len())?;
+    let root = Table::root(file);
+    Limit::Subgraphs.check(root.tables(2).len().max(root.tables(7).len()))?;
+    root.verify(schema::MODEL, &mut file.len())?;
+    match root.scalar(0, 0i32) as u32 {
+        3 => Ok(()),
+        found => Err(Problem::SchemaVersion { found }),
+    }
 }
 
 fn recognise(file: &[u8]) -> FileKind {
@@ -159,6 +176,7 @@ fn recognise(file: &[u8]) -> FileKind {
 /// A list of operators, with their tensors.
 #[derive(Clone, Copy)]
 pub struct Subgraph<'m> {
+    file: &'m [u8],
     tensors: Tables<'m>,
     operators: Tables<'m>,
     #[cfg(feature = "host")]
@@ -180,10 +198,16 @@ impl<'m> Subgraph<'m> {
         self.operators.len()
     }
 
+    /// The indices of an operator's inputs.
+    pub fn operator_inputs(&self, index: usize) -> &'m [i32] {
+        self.operators.get(self.file, index).vector(1)
+    }
+
     /// A tensor.
+    #[inline(always)]
     pub fn tensor(&self, index: i32) -> Result<StoredTensor<'m>> {
         Ok(StoredTensor {
-            table: self.tensors.get(index as usize, "tensor")?,
+            table: self.tensors.checked(self.file, index as usize, "tensor")?,
             #[cfg(feature = "host")]
             patch: self.patches.iter().find(|patch| patch.tensor == index),
         })
@@ -205,48 +229,56 @@ pub struct StoredOperator<'m> {
 }
 
 impl<'m> StoredOperator<'m> {
+    const BLANK: Self = Self {
+        table: Table::EMPTY,
+        opcode: Opcode::ADD,
+        custom_name: &[],
+        inputs: &[],
+        outputs: &[],
+    };
+
     /// Its options, which must be of this kind. Where it has none, every field has its default.
     pub fn options(&self, kind: OptionsKind) -> Result<Options<'m>> {
         let tag_field = if kind as u16 > 255 { 11 } else { 3 };
-        match self.table.scalar(tag_field, 0u8) {
+        match self.table.scalar(tag_field, 0i8) as u8 {
             0 => Ok(Options(Table::EMPTY)),
-            tag if tag == kind as u8 => self.table.table(tag_field + 1).map(Options),
+            tag if tag == kind as u8 => Ok(Options(self.table.table(tag_field + 1))),
             tag => Err(Problem::Value { of: "the type of the options", found: tag.into() }),
         }
     }
 
     /// The options of a custom operator.
     pub fn custom_options(&self) -> Result<&'m [u8]> {
-        self.table.inline_or_appended(5, 9)
+        Ok(self.table.inline_or_appended(5, 9).unwrap_or_default())
     }
 
     /// The indices of the tensors that carry the scales of values inside it.
-    pub fn intermediates(&self) -> Result<&'m [i32]> {
+    pub fn intermediates(&self) -> &'m [i32] {
         self.table.vector(8)
     }
 }
 
 /// A named way to call a subgraph.
 #[derive(Clone, Copy)]
-pub struct Signature<'m> {
-    /// Its name.
-    pub key: &'m [u8],
-    /// The index of the subgraph.
-    pub subgraph: u32,
-    inputs: Tables<'m>,
-    outputs: Tables<'m>,
-}
+pub struct Signature<'m>(Table<'m>);
 
 impl<'m> Signature<'m> {
+    /// Its name.
+    pub fn key(&self) -> &'m [u8] {
+        self.0.vector(2)
+    }
+
+    /// The index of its subgraph.
+    pub fn subgraph(&self) -> i32 {
+        self.0.scalar(4, 0)
+    }
+
     /// What it calls an input or output tensor, if it has it.
-    pub fn name_of(&self, tensor: i32, is_input: bool) -> Result<Option<&'m [u8]>> {
-        let names = if is_input { self.inputs } else { self.outputs };
-        for index in 0..names.len() {
-            let entry = names.get(index, "name")?;
-            if entry.scalar(1, 0i32) == tensor {
-                return entry.vector(0).map(Some);
-            }
-        }
-        Ok(None)
+    pub fn name_of(&self, tensor: i32, is_input: bool) -> Option<&'m [u8]> {
+        let names = self.0.tables(if is_input { 0 } else { 1 });
+        let indices = 0..names.len().min(Limit::Operands.max() as usize);
+        let entry =
+            indices.map(|i| names.get(self.0.file, i)).find(|e| e.scalar(1, 0i32) == tensor);
+        entry.map(|entry| entry.vector(0))
     }
 }

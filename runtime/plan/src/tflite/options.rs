@@ -1,6 +1,6 @@
 //! An operator's options.
 
-use super::{Scalar, Table};
+use super::flatbuffer::{Scalar, Table};
 use crate::error::{Problem, Result};
 use bytemuck::Pod;
 use core::ops::RangeInclusive;
@@ -51,7 +51,7 @@ impl<'m> Options<'m> {
 
     /// A vector or string field. Read `[long]` as `[u8; 8]`, since it is only four-aligned.
     pub fn vector<T: Pod>(&self, id: u8) -> Result<&'m [T]> {
-        self.0.vector(id)
+        self.0.checked_vector(id)
     }
 
     /// Whether a field is stored.

@@ -1,6 +1,6 @@
 //! A tensor, as the file has it.
 
-use super::Table;
+use super::flatbuffer::Table;
 use crate::dtype::DType;
 use crate::error::{Problem, Result};
 use crate::shape::Shape;
@@ -21,85 +21,97 @@ impl<'m> StoredTensor<'m> {
     }
 
     /// Its stored shape, which holds placeholders where it is not static.
+    #[inline(always)]
     pub fn shape(&self) -> Result<Shape> {
+        Shape::new(self.checked_dims()?)
+    }
+
+    /// Its stored shape, unchecked.
+    pub fn dims(&self) -> &'m [u32] {
         #[cfg(feature = "host")]
         if let Some(patch) = self.patch {
-            return Ok(patch.shape);
+            return &patch.shape;
         }
-        let dims = self.table.vector::<i32>(0)?;
-        match dims.iter().take(crate::shape::MAX_RANK).find(|&&dim| dim < 0) {
-            Some(&found) => Err(Problem::Value { of: "a dimension", found }),
-            None => Shape::new(bytemuck::cast_slice(dims)),
+        self.table.vector(0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn checked_dims(&self) -> Result<&'m [u32]> {
+        let dims = self.dims();
+        match dims.iter().take(crate::shape::MAX_RANK).find(|&&dim| (dim as i32) < 0) {
+            Some(&found) => Err(Problem::Value { of: "a dimension", found: found as i32 }),
+            None => Ok(dims),
         }
     }
 
     /// Whether the stored rank is real. Old files cannot tell a scalar from an unknown shape.
     pub fn has_rank(&self) -> bool {
-        self.table.scalar(8, false)
-            || self.table.vector::<i32>(0).is_ok_and(|dims| !dims.is_empty())
+        !self.dims().is_empty() || self.table.scalar(8, 0i8) != 0
     }
 
     /// The shape with -1 for each length that is a placeholder; empty if there are none.
-    pub fn shape_signature(&self) -> Result<&'m [i32]> {
-        self.table.vector(7)
+    pub fn shape_signature(&self) -> &'m [i32] {
+        bytemuck::cast_slice::<u32, i32>(self.table.vector(7))
     }
 
     /// The index of its buffer.
+    #[inline(always)]
     pub(super) fn buffer(&self) -> Result<usize> {
         if self.table.has(6) {
             return Err(Problem::Unsupported("sparse tensors"));
         }
-        if self.table.scalar(10, 0u32) != 0 {
+        if self.table.scalar(10, 0i32) != 0 {
             return Err(Problem::Unsupported("weights in another file"));
         }
-        Ok(self.table.scalar(2, 0u32) as usize)
+        Ok(self.table.scalar(2, 0i32) as usize)
     }
 
     /// Its name.
-    pub fn name(&self) -> Result<&'m [u8]> {
+    pub fn name(&self) -> &'m [u8] {
         self.table.vector(3)
     }
 
     /// Whether it keeps its value from one run to the next.
     pub fn is_variable(&self) -> bool {
-        self.table.scalar(5, false)
+        self.table.scalar(5, 0i8) != 0
     }
 
     /// The type of the items of a tensor list, if the file gives it.
     pub fn item_dtype(&self) -> Result<Option<DType>> {
-        let subtypes = self.table.tables(9)?;
-        if subtypes.is_empty() {
+        let subtypes = self.table.tables(9);
+        if subtypes.len() == 0 {
             return Ok(None);
         }
         // A subtype keeps its type in the same field as a tensor.
-        dtype_of(&subtypes.get(0, "subtype")?).map(Some)
+        dtype_of(&subtypes.get(self.table.file, 0)).map(Some)
     }
 
     /// Its scales and zero points, unchecked.
+    #[inline(always)]
     pub fn quantization(&self) -> Result<Quantization<'m>> {
         #[cfg(feature = "host")]
         if let Some((scales, axis)) = self.patch.and_then(|patch| patch.channel_scales.as_ref()) {
             return Ok(Quantization { scales, zero_points: &[], axis: *axis });
         }
-        let table = self.table.table(4)?;
-        if table.scalar(4, 0u8) != 0 {
+        let table = self.table.table(4);
+        if table.scalar(4, 0i8) != 0 {
             return Err(Problem::Unsupported("blockwise or custom quantisation"));
         }
         Ok(Quantization {
-            scales: table.vector(2)?,
-            zero_points: table.vector(3)?,
+            scales: table.vector(2),
+            zero_points: table.vector(3),
             axis: table.scalar(6, 0),
         })
     }
 }
 
 fn dtype_of(table: &Table) -> Result<DType> {
-    let code = table.scalar(1, 0u8);
+    let code = table.scalar(1, 0i8) as u8;
     DType::from_integer(code).ok_or(Problem::Value { of: "a tensor's type", found: code.into() })
 }
 
 /// A tensor's quantisation parameters, as stored.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Quantization<'m> {
     /// None, one, or one for each channel.
     pub scales: &'m [f32],
@@ -110,6 +122,8 @@ pub struct Quantization<'m> {
 }
 
 impl Quantization<'_> {
+    pub(crate) const NONE: Self = Self { scales: &[], zero_points: &[], axis: 0 };
+
     /// The zero point of a channel, saturated to `i32`.
     pub fn zero_point(&self, channel: usize) -> i32 {
         match self.zero_points.get(channel).or(self.zero_points.first()) {

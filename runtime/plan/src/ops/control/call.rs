@@ -38,7 +38,8 @@ pub(super) fn bind(
     owned: bool,
 ) -> Result<()> {
     let index = graph.stored.inputs[position];
-    let input = cx.checked(graph, index, value.slot, value.dtype, &value.shape)?;
+    let mut input = Tensor::stored(&graph.stored, index, value.slot)?;
+    cx.settle(graph, &mut input, value.dtype, &value.shape)?;
     cx.define(graph, &Tensor { data: value.data, ..input }, owned)
 }
 

@@ -32,15 +32,14 @@ fn defer_slice(cx: &mut Lowering, op: &Node) -> Result<bool> {
     }
     let output = op.declared(Slot::Output(0))?;
     cx.define(op.graph, &output, false)?;
-    let record = cx.record(op.graph, output.index)?;
-    (record.value, record.place) = (TensorRecord::DEFERRED, op.index as u32);
+    cx.defer(op.graph, output.index, op.index);
     // Its inputs are read later, by the concatenation.
     cx.count_reads(op.graph, op.stored.inputs, 1);
     Ok(true)
 }
 
 fn deferred_slice<'g>(cx: &mut Lowering, op: &Node<'g>, input: usize) -> Option<Node<'g>> {
-    let record = *cx.record(op.graph, op.stored.inputs[input]).ok()?;
+    let record = *cx.record(op.graph, op.stored.inputs[input])?;
     let writer = op.graph.node(record.place as usize).ok()?;
     (record.value == TensorRecord::DEFERRED && writer.opcode() == Opcode::SLICE).then_some(writer)
 }

@@ -57,7 +57,7 @@ fn lower_sorted(cx: &mut Lowering, op: &Node) -> Result<()> {
         Some(ids) => ids.iter().fold(0, |count, id| id.saturating_add(1).max(count)),
         None => {
             let output = op.declared(Slot::Output(0))?;
-            let signature = op.graph.stored.tensor(output.index)?.shape_signature()?;
+            let signature = op.graph.stored.tensor(output.index)?.shape_signature();
             let count = output.shape.first().filter(|_| signature.first() != Some(&-1));
             *count.ok_or(Problem::DynamicShape(output.slot))? as i32
         }

@@ -12,38 +12,41 @@ operators! {
 }
 
 fn lower_reshape(cx: &mut Lowering, op: &Node) -> Result<()> {
+    let mut shape = Shape::default();
+    let stretched = wanted_shape(cx, op, &mut shape)?;
     let input = cx.input(op, 0)?;
-    let options = op.options(OptionsKind::Reshape)?;
-    let (from_input, declared);
-    let wanted: &[i32] = match cx.optional_input(op, 1)? {
-        Some(shape) if shape.is_constant() && shape.shape.len() == 1 => {
-            from_input = cx.ints(&shape)?;
-            &from_input
-        }
-        // Old converters wrote a scalar's shape as [0].
-        None if options.has(0) => match options.vector(0)? {
-            [0] if input.count() == 1 => &[],
-            dims => dims,
-        },
-        _ => {
-            declared = op.declared(Slot::Output(0))?.shape;
-            bytemuck::cast_slice(&declared)
-        }
-    };
-
-    let (mut shape, mut stretched) = (Shape::default(), None);
-    for (axis, &dim) in wanted.iter().enumerate() {
-        match dim {
-            -1 if stretched.is_none() => stretched = Some(axis),
-            ..0 => return Err(Problem::Value { of: "a dimension of the new shape", found: dim }),
-            _ => {}
-        }
-        shape.push(dim.unsigned_abs())?;
-    }
     if let Some(axis) = stretched {
-        shape = shape.with(axis, input.count().checked_div(shape.count()).unwrap_or(0))?;
+        shape.set_dim(axis, input.count().checked_div(shape.count()).unwrap_or(0))?;
     }
     cx.alias(op, 0, input.dtype, &shape, &input).map(|_| ())
+}
+
+/// Sets `shape` from the second input, the options or the output, and gives the axis that is -1.
+fn wanted_shape(cx: &mut Lowering, op: &Node, shape: &mut Shape) -> Result<Option<usize>> {
+    let mut set = |dims: &[i32]| {
+        let stretched = dims.iter().position(|&dim| dim == -1);
+        for (axis, &dim) in dims.iter().enumerate() {
+            if dim < 0 && stretched != Some(axis) {
+                return Err(Problem::Value { of: "a dimension of the new shape", found: dim });
+            }
+            shape.push(dim.unsigned_abs())?;
+        }
+        Ok(stretched)
+    };
+    let options = op.options(OptionsKind::Reshape)?;
+    if op.has_input(1) {
+        let wanted = cx.input(op, 1)?;
+        if wanted.is_constant() && wanted.shape.len() == 1 {
+            return set(&cx.ints(&wanted)?);
+        }
+    }
+    let declared = op.declared(Slot::Output(0))?;
+    match options.vector(0)? {
+        // Old converters wrote a scalar's shape as [0].
+        [0] if declared.shape.is_empty() => Ok(None),
+        dims if options.has(0) && !op.has_input(1) => set(dims),
+        _ => set(bytemuck::cast_slice(&declared.shape)),
+    }
 }
 
 fn lower_squeeze(cx: &mut Lowering, op: &Node) -> Result<()> {

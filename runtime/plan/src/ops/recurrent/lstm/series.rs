@@ -23,7 +23,7 @@ operators! {
 
 /// Such an operator has three intermediates for each gate: its sum, and the two parts of that.
 fn is_narrow(op: &Node) -> bool {
-    op.stored.intermediates().is_ok_and(|intermediates| intermediates.len() == 12)
+    op.stored.intermediates().len() == 12
 }
 
 /// The quantisation of a value of this type inside the operator, whatever type the file gives it.
