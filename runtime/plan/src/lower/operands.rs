@@ -145,7 +145,9 @@ impl Lowering<'_> {
         source: &Tensor<'_>,
     ) -> Result<Tensor<'g>> {
         let output = self.alias(op, index, dtype, &source.shape, source)?;
-        if output.data == source.data && let Some(record) = self.record(op.graph, output.index) {
+        if output.data == source.data
+            && let Some(record) = self.record(op.graph, output.index)
+        {
             record.value = TensorRecord::OWNED;
         }
         Ok(output)
