@@ -77,7 +77,7 @@ fn wide(
     let filters = layer.filters as usize;
     let multipliers = memory.take::<Multiplier>(random.pick(&[1, filters, filters]));
     multipliers.fill_with(|| {
-        let shift = if random.one_in(10) { random.int(-31..=30) } else { 15 - sum_bits };
+        let shift = if random.one_in(2 * filters) { random.int(-31..=30) } else { 15 - sum_bits };
         Multiplier { mantissa: random.int(1 << 30..=i32::MAX), shift }
     });
     let bias = memory.take::<i64>(random.pick(&[0, filters, filters]));

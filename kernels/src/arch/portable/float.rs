@@ -21,18 +21,23 @@ pub fn accumulate(weights: &[f32], vector: &[f32], sums: &mut [f32]) {
     }
 }
 
+/// Written out in full, because a firmware that is linked for size unrolls no loop.
 #[inline(always)]
-fn products(rows: [&[f32]; ROWS], vector: &[f32]) -> [f32; ROWS] {
-    let (quads, rest) = vector.as_chunks::<4>();
-    let rows = rows.map(|row| row[..vector.len()].as_chunks::<4>());
-    let mut sums = [0.0; ROWS];
-    for (index, quad) in quads.iter().enumerate() {
-        for (sum, (row, _)) in sums.iter_mut().zip(rows) {
-            *sum = row[index].iter().zip(quad).fold(*sum, |sum, (w, x)| sum + w * x);
-        }
+fn products([a, b, c, d]: [&[f32]; ROWS], vector: &[f32]) -> [f32; ROWS] {
+    fn quads(values: &[f32]) -> impl Iterator<Item = [f32; 4]> {
+        values.as_chunks().0.iter().copied()
     }
-    for (index, x) in rest.iter().enumerate() {
-        sums.iter_mut().zip(rows).for_each(|(sum, (_, row))| *sum += row[index] * x);
+    let add = |sum: f32, w: [f32; 4], x: [f32; 4]| {
+        sum + w[0] * x[0] + w[1] * x[1] + w[2] * x[2] + w[3] * x[3]
+    };
+    let mut s = [0.0; ROWS];
+    for ((((x, a), b), c), d) in
+        quads(vector).zip(quads(a)).zip(quads(b)).zip(quads(c)).zip(quads(d))
+    {
+        s = [add(s[0], a, x), add(s[1], b, x), add(s[2], c, x), add(s[3], d, x)];
     }
-    sums
+    for (at, x) in vector.iter().enumerate().skip(vector.len() & !3) {
+        s = [s[0] + a[at] * x, s[1] + b[at] * x, s[2] + c[at] * x, s[3] + d[at] * x];
+    }
+    s
 }

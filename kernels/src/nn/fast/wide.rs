@@ -15,7 +15,8 @@ const FILTERS: usize = 64;
 /// The most terms, in whole groups, whose sum cannot overflow the back end's 32 bits.
 const SAFE_DEPTH: usize = 504;
 
-/// A filter's bias and multiplier, as `(sum * factor + offset) >> shift`.
+/// A filter's bias and multiplier, as `(sum * factor + offset) >> (32 + shift)`, so that only the
+/// high word of the product is shifted.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Line {
@@ -52,6 +53,7 @@ pub fn wide(
     let block = &mut WideBlock {
         rescale,
         first: 0,
+        has_lines: false,
         lines: room.take(filters),
         totals: room.take(totals),
         sums: room.take(filters),
@@ -65,6 +67,8 @@ pub fn wide(
 struct WideBlock<'a> {
     rescale: &'a Rescale<'a>,
     first: usize,
+    /// Whether the lines give this block's outputs. Otherwise the plain rescaling does.
+    has_lines: bool,
     lines: &'a mut [Line],
     totals: &'a mut [i64],
     sums: &'a mut [i32],
@@ -75,13 +79,13 @@ struct WideBlock<'a> {
 impl WideBlock<'_> {
     #[inline]
     fn finish<S: Copy + Into<i64>>(&self, sums: &[S], output: &mut [i16]) {
-        let common = self.rescale.common;
-        if common.rounding != Rounding::Wide as u16 || common.output_zero != 0 {
+        let clamp = self.rescale.common.clamp;
+        if !self.has_lines {
             return self.finish_slowly(sums, output);
         }
         for ((y, &sum), line) in output.iter_mut().zip(sums).zip(&*self.lines) {
             let scaled = sum.into().wrapping_mul(line.factor.into()).wrapping_add(line.offset);
-            *y = common.clamp.apply(scaled.wrapping_shr(line.shift) as i32) as i16;
+            *y = clamp.apply(((scaled >> 32) as i32).wrapping_shr(line.shift)) as i16;
         }
     }
 
@@ -100,17 +104,26 @@ impl Block for WideBlock<'_> {
     const FILTERS: usize = FILTERS;
 
     fn begin(&mut self, filters: Range<usize>) {
+        let common = self.rescale.common;
         self.first = filters.start;
+        self.has_lines = common.rounding == Rounding::Wide as u16 && common.output_zero == 0;
         for (line, channel) in self.lines.iter_mut().zip(filters) {
             let (factor, shift) = self.rescale.multiplier(channel).shortened();
-            let bias = self.rescale.bias(channel).wrapping_mul(factor.into());
-            *line = Line { offset: bias.wrapping_add(1 << (shift - 1)), factor, shift };
+            // A shorter shift is made up to 32. The factor has room for that below a half.
+            let (raised, shift) = (32u32.saturating_sub(shift), shift.saturating_sub(32));
+            self.has_lines &= raised <= 16;
+            let (factor, half) = (factor << raised, i64::from(1u32 << shift) << 31);
+            let offset = self.rescale.bias(channel).wrapping_mul(factor.into()).wrapping_add(half);
+            *line = Line { offset, factor, shift };
         }
     }
 
     #[inline(never)]
     fn run(&mut self, patch: &[i16], weights: &[i8], output: &mut [i16]) {
-        self.totals.fill(0);
+        let is_deep = !self.totals.is_empty();
+        if is_deep {
+            self.totals.fill(0);
+        }
         for (index, part) in patch.chunks(SAFE_DEPTH).enumerate() {
             let (weights, sums) = (&weights[index * SAFE_DEPTH..], &mut self.sums[..output.len()]);
             sums.fill(0);
@@ -120,10 +133,10 @@ impl Block for WideBlock<'_> {
             }
             self.totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += i64::from(*sum));
         }
-        if self.totals.is_empty() {
-            self.finish(self.sums, output);
-        } else {
+        if is_deep {
             self.finish(self.totals, output);
+        } else {
+            self.finish(self.sums, output);
         }
     }
 }
