@@ -35,8 +35,8 @@ cfg_select! {
 cfg_select! {
     backend = "dsp" => {
         mod dsp;
-        pub(crate) use dsp::{batch, bytes, conv, depthwise, lstm, matvec, scalar};
-        pub(crate) use portable::{add, float, pool};
+        pub(crate) use dsp::{batch, bytes, conv, depthwise, float, lstm, matvec, scalar};
+        pub(crate) use portable::{add, pool};
     }
     backend = "helium" => {
         mod helium;

@@ -97,8 +97,13 @@ pub mod batch;
 pub mod bytes;
 pub mod conv;
 pub mod depthwise;
+#[cfg(target_abi = "eabihf")]
+pub mod float;
 mod groups;
 pub mod lstm;
 pub mod matvec;
 pub mod scalar;
 pub mod sliding;
+
+#[cfg(not(target_abi = "eabihf"))]
+pub use super::portable::float;

@@ -1,43 +1,57 @@
 //! A float matrix times a vector.
+//!
+//! The work on a block is written out in full, because a firmware that is linked for size unrolls
+//! no loop.
 
 /// Rows that share each load of the vector, and whose sums an FPU can work on at once.
-const ROWS: usize = 4;
+pub const ROWS: usize = 4;
+
+/// The whole fours at the start of a row or a vector.
+pub type Quads<'a> = &'a [[f32; 4]];
 
 /// Adds the product of each row of `weights` with `vector` to its sum. A back end may add the terms
 /// in any order.
 pub fn accumulate(weights: &[f32], vector: &[f32], sums: &mut [f32]) {
-    let depth = vector.len().max(1);
-    let mut rows = weights.chunks_exact(depth);
+    accumulate_by(products, weights, vector, sums);
+}
+
+/// [`accumulate`], with a back end's own [`products`].
+#[inline(always)]
+pub fn accumulate_by(
+    products: impl Fn([Quads<'_>; ROWS], Quads<'_>) -> [f32; ROWS],
+    weights: &[f32],
+    vector: &[f32],
+    sums: &mut [f32],
+) {
+    if vector.is_empty() {
+        return;
+    }
+    let (mut rows, (quads, rest)) = (weights.chunks_exact(vector.len()), vector.as_chunks());
     for sums in sums.chunks_mut(ROWS) {
-        // A short block takes its first row again.
         let Some(first) = rows.next() else { return };
-        let block = [
-            first,
-            rows.next().unwrap_or(first),
-            rows.next().unwrap_or(first),
-            rows.next().unwrap_or(first),
-        ];
-        sums.iter_mut().zip(products(block, vector)).for_each(|(sum, product)| *sum += product);
+        // A short block takes its first row again.
+        let mut next = || rows.next().unwrap_or(first).as_chunks();
+        let (a, b, c, d) = (first.as_chunks(), next(), next(), next());
+        let mut s = products([a.0, b.0, c.0, d.0], quads);
+        for ((((x, a), b), c), d) in rest.iter().zip(a.1).zip(b.1).zip(c.1).zip(d.1) {
+            s = [s[0] + a * x, s[1] + b * x, s[2] + c * x, s[3] + d * x];
+        }
+        match sums {
+            [a, b, c, d] => (*a, *b, *c, *d) = (*a + s[0], *b + s[1], *c + s[2], *d + s[3]),
+            short => short.iter_mut().zip(s).for_each(|(sum, product)| *sum += product),
+        }
     }
 }
 
-/// Written out in full, because a firmware that is linked for size unrolls no loop.
+/// The product of each row's quads with the vector's.
 #[inline(always)]
-fn products([a, b, c, d]: [&[f32]; ROWS], vector: &[f32]) -> [f32; ROWS] {
-    fn quads(values: &[f32]) -> impl Iterator<Item = [f32; 4]> {
-        values.as_chunks().0.iter().copied()
-    }
-    let add = |sum: f32, w: [f32; 4], x: [f32; 4]| {
+fn products([a, b, c, d]: [Quads<'_>; ROWS], vector: Quads<'_>) -> [f32; ROWS] {
+    let add = |sum: f32, w: &[f32; 4], x: &[f32; 4]| {
         sum + w[0] * x[0] + w[1] * x[1] + w[2] * x[2] + w[3] * x[3]
     };
     let mut s = [0.0; ROWS];
-    for ((((x, a), b), c), d) in
-        quads(vector).zip(quads(a)).zip(quads(b)).zip(quads(c)).zip(quads(d))
-    {
+    for ((((x, a), b), c), d) in vector.iter().zip(a).zip(b).zip(c).zip(d) {
         s = [add(s[0], a, x), add(s[1], b, x), add(s[2], c, x), add(s[3], d, x)];
-    }
-    for (at, x) in vector.iter().enumerate().skip(vector.len() & !3) {
-        s = [s[0] + a[at] * x, s[1] + b[at] * x, s[2] + c[at] * x, s[3] + d[at] * x];
     }
     s
 }

@@ -104,18 +104,25 @@ impl Block for WideBlock<'_> {
     const FILTERS: usize = FILTERS;
 
     fn begin(&mut self, filters: Range<usize>) {
-        let common = self.rescale.common;
+        // A copy, so that the compiler can keep it in registers while the lines are written.
+        let (rescale, mut least_shift) = (*self.rescale, u32::MAX);
         self.first = filters.start;
-        self.has_lines = common.rounding == Rounding::Wide as u16 && common.output_zero == 0;
         for (line, channel) in self.lines.iter_mut().zip(filters) {
-            let (factor, shift) = self.rescale.multiplier(channel).shortened();
-            // A shorter shift is made up to 32. The factor has room for that below a half.
-            let (raised, shift) = (32u32.saturating_sub(shift), shift.saturating_sub(32));
-            self.has_lines &= raised <= 16;
-            let (factor, half) = (factor << raised, i64::from(1u32 << shift) << 31);
-            let offset = self.rescale.bias(channel).wrapping_mul(factor.into()).wrapping_add(half);
+            let (factor, shift) = rescale.multiplier(channel).shortened();
+            least_shift = least_shift.min(shift);
+            let (factor, shift) = if shift < 32 {
+                (factor.wrapping_shl(32 - shift), 0)
+            } else {
+                (factor, shift - 32)
+            };
+            let half = i64::from(1u32.wrapping_shl(shift)) << 31;
+            let offset = rescale.bias(channel).wrapping_mul(factor.into()).wrapping_add(half);
             *line = Line { offset, factor, shift };
         }
+        // A shift is made up to 32 through the factor, which has room for 16 bits more.
+        self.has_lines = least_shift >= 16
+            && rescale.common.rounding == Rounding::Wide as u16
+            && rescale.common.output_zero == 0;
     }
 
     #[inline(never)]
