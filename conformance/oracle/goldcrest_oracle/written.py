@@ -58,6 +58,12 @@ def as_float(g: Graph) -> bytes:
     return pack(model)
 
 
+def fine_multiplier(g: Graph) -> Tensor:
+    """Enough large outputs to show a product of two scales that was rounded to single precision."""
+    storage = layers.Storage(bias="int32", per_channel=False)
+    return layers.dense(g, g.input("int16", (40, 13)), 60, storage=storage)
+
+
 def fused_tanh(layer: str, dtype: str, g: Graph) -> Tensor:
     """Both peers silently skip a fused TANH, so it is applied here to the layer's float result."""
     x = g.input(dtype, (2, 19) if layer == "fully_connected" else (1, 6, 5, 3))
@@ -187,7 +193,7 @@ STREAMING = {
 
 def builds() -> Iterator[tuple[str, Build]]:
     for layer in ("conv_2d", "depthwise_conv_2d", "fully_connected"):
-        for dtype in ("float32", "int8"):
+        for dtype in ("float32", "int8", "int16"):
             yield f"fused_tanh/{layer}_{dtype}", partial(fused_tanh, layer, dtype)
     yield (
         "fake_quant_per_channel/activations_uint8",
@@ -213,6 +219,7 @@ def builds() -> Iterator[tuple[str, Build]]:
     )
     yield "composite/gelu", gelu_composite
     yield "composite/rms_norm_twice", rms_norm_composite
+    yield "multiplier/double_precision", fine_multiplier
     yield "call/twice", call_twice
     yield "zero_filters/separable", zero_filters
     for name, (kind, cells, time_major, last) in STREAMING.items():
