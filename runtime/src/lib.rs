@@ -65,5 +65,5 @@ pub mod __private {
     pub use crate::take_once::TakeOnce;
     pub use crate::typed::planned;
     pub use goldcrest_kernels::isa::Isa;
-    pub use goldcrest_plan::operator::{Kernel, kernel_of};
+    pub use goldcrest_plan::operator::{Kernel, kernel_of, with_kernels};
 }

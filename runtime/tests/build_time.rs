@@ -65,6 +65,22 @@ fn derived_requirements_are_enough_and_no_more() {
 }
 
 #[test]
+fn exact_kernels_run_their_own_model_and_refuse_one_that_needs_more() {
+    #[goldcrest::requirements(
+        "../conformance/cases/zero_filters/separable/model.tflite",
+        exact_kernels
+    )]
+    struct Exact;
+    let load = |model| Interpreter::new(model, common::arena(1 << 16), Exact::OPERATORS);
+    let own =
+        goldcrest::include_model!("../../conformance/cases/zero_filters/separable/model.tflite");
+    conforms(load(own).unwrap(), "../conformance/cases/zero_filters/separable/model.tflite");
+    let other =
+        goldcrest::include_model!("../../conformance/cases/fused_tanh/conv_2d_int8/model.tflite");
+    assert_eq!(load(other).unwrap_err().problem, goldcrest::Problem::KernelLeftOut);
+}
+
+#[test]
 fn zero_filters_take_no_flash() {
     let model = include_bytes!("../../conformance/cases/zero_filters/separable/model.tflite");
     let packed_len = |layer_by_layer| {

@@ -16,6 +16,7 @@ use syn::{Error, Ident, LitInt, LitStr, Result, Token, parenthesized};
 pub struct Arguments {
     pub models: Vec<ModelFile>,
     pub customs: Vec<Custom>,
+    pub exact_kernels: bool,
     keep_inputs: bool,
     frames: Option<Frames>,
     signature: Option<String>,
@@ -46,6 +47,7 @@ impl Arguments {
     fn parse_named(&mut self, input: ParseStream) -> Result<()> {
         let name: Ident = input.parse()?;
         match name.to_string().as_str() {
+            "exact_kernels" => self.exact_kernels = true,
             "keep_inputs" => self.keep_inputs = true,
             "frames" => self.frames = Frames::new(value::<LitInt>(input)?.base10_parse()?),
             "signature" => self.signature = Some(value::<LitStr>(input)?.value()),

@@ -5,11 +5,12 @@ use crate::arguments::value;
 use goldcrest_plan::custom::{self, Outline};
 use goldcrest_plan::error::{Fault, Problem};
 use goldcrest_plan::lower::{Lowering, Node};
-use goldcrest_plan::operator::{Kernel, Operator};
+use goldcrest_plan::operator::{Kernel, Operator, split_kernel_id};
 use goldcrest_plan::ops::public::ALL;
 use proc_macro2::TokenStream;
 use quote::quote;
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Ident, LitInt, LitStr, Result, Token, Type, bracketed, parenthesized, token};
 
@@ -108,9 +109,24 @@ impl<'c> Table<'c> {
         }
     }
 
+    /// A constant expression for a row that has only the `used` ones of its kernels.
+    pub fn thinned_row(&self, row: usize, used: &BTreeSet<u16>) -> TokenStream {
+        let mut kernels = Vec::new();
+        for &id in used {
+            if let (Some(owner), index) = split_kernel_id(id)
+                && owner == row
+            {
+                kernels.resize(index, quote!(::goldcrest::__private::Kernel::LEFT_OUT));
+                kernels.push(self.kernel(id));
+            }
+        }
+        let row = self.row(row);
+        quote!(::goldcrest::__private::with_kernels(#row, const { &[#(#kernels),*] }))
+    }
+
     /// A constant expression for the kernel that a step names. It links nothing else of its row.
     pub fn kernel(&self, id: u16) -> TokenStream {
-        let (row, index) = goldcrest_plan::operator::split_kernel_id(id);
+        let (row, index) = split_kernel_id(id);
         let row = row.map(|row| self.row(row)).into_iter();
         quote!(::goldcrest::__private::kernel_of(&[#(#row)*], #index))
     }

@@ -61,7 +61,9 @@ pub fn model(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// the exact size for the largest of them on the core being built for. The models themselves are
 /// not linked.
 ///
-/// The arguments are those of [`macro@model`], with any number of paths.
+/// The arguments are those of [`macro@model`], with any number of paths, and one more:
+/// `exact_kernels` also leaves out the kernels of those operators that these models do not use. That
+/// saves some kilobytes, but a model with other shapes or scales may then be refused.
 #[proc_macro_attribute]
 pub fn requirements(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let arguments = syn::parse_macro_input!(arguments);

@@ -8,19 +8,36 @@ use quote::quote;
 use std::collections::BTreeSet;
 use syn::{ItemStruct, Result};
 
+/// What the models need of one core.
+#[derive(Default)]
+struct Core {
+    arena: usize,
+    kernels: BTreeSet<u16>,
+}
+
 pub fn expand(arguments: &Arguments, item: &ItemStruct) -> Result<TokenStream> {
-    let (mut rows, mut arenas) = (BTreeSet::new(), Isa::ALL.map(|_| 0));
-    let table = Table::new(&arguments.customs);
+    let (table, mut rows) = (Table::new(&arguments.customs), BTreeSet::new());
+    let mut cores = Isa::ALL.map(|_| Core::default());
     for model in &arguments.models {
-        for (plan, arena) in
-            arguments.prepare(model, &table.operators, false)?.iter().zip(&mut arenas)
+        for (plan, core) in
+            arguments.prepare(model, &table.operators, false)?.iter().zip(&mut cores)
         {
             rows.extend(plan.rows.iter().copied());
-            *arena = plan.layout.arena().max(*arena);
+            core.kernels.extend(&plan.kernels);
+            core.arena = plan.layout.arena().max(core.arena);
         }
     }
-    let (name, arena) = (&item.ident, for_target(arenas));
-    let rows = rows.into_iter().map(|row| table.row(row));
+    let operators = for_target(cores.iter().map(|core| {
+        let rows = rows.iter().map(|&row| {
+            if arguments.exact_kernels {
+                table.thinned_row(row, &core.kernels)
+            } else {
+                table.row(row)
+            }
+        });
+        quote!(const { &[#(#rows),*] } as &[::goldcrest::Operator])
+    }));
+    let (name, arena) = (&item.ident, for_target(cores.iter().map(|core| core.arena)));
     let tracking = arguments.models.iter().map(ModelFile::tracking);
     Ok(quote! {
         #item
@@ -28,7 +45,7 @@ pub fn expand(arguments: &Arguments, item: &ItemStruct) -> Result<TokenStream> {
         #[allow(dead_code)]
         impl #name {
             /// The operators that the models use.
-            pub const OPERATORS: &'static [::goldcrest::Operator] = &[#(#rows),*];
+            pub const OPERATORS: &'static [::goldcrest::Operator] = #operators;
             /// The smallest aligned arena that each of the models loads and runs in.
             pub const ARENA_BYTES: usize = #arena;
         }

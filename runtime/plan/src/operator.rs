@@ -26,6 +26,9 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// Holds the place of a kernel that is not linked. No lowering can find it.
+    pub const LEFT_OUT: Self = Self::new("", |_| Err(Fault::BrokenPlan));
+
     /// Declares a kernel.
     pub const fn new(name: &'static str, run: Run) -> Self {
         Self { name, run }
@@ -67,7 +70,7 @@ impl Operator {
         kernels: &'static [Kernel],
         #[cfg_attr(not(feature = "host"), allow(unused_variables))] about: (&'static str, Oracle),
     ) -> Self {
-        assert!(kernels.len() <= 1 << KERNEL_BITS);
+        assert!(kernels.len() < 1 << KERNEL_BITS);
         Self {
             opcode,
             custom_name,
@@ -79,6 +82,11 @@ impl Operator {
             about,
         }
     }
+}
+
+/// A row with other kernels: its own, some of which may be [`Kernel::LEFT_OUT`].
+pub const fn with_kernels(row: Operator, kernels: &'static [Kernel]) -> Operator {
+    Operator { kernels, ..row }
 }
 
 impl core::fmt::Debug for Operator {

@@ -7,7 +7,8 @@ use goldcrest_board::Board;
 
 use super::Meter;
 
-#[goldcrest::requirements(env("GOLDCREST_MODEL"))]
+#[cfg_attr(feature = "bench-plain", goldcrest::requirements(env("GOLDCREST_MODEL")))]
+#[cfg_attr(not(feature = "bench-plain"), goldcrest::requirements(env("GOLDCREST_MODEL"), exact_kernels))]
 struct Needs;
 
 const PLAIN: bool = cfg!(feature = "bench-plain");

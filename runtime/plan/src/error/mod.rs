@@ -147,6 +147,8 @@ pub enum Problem {
     UnsupportedOperator,
     /// The operators given have this name, but not for this type in `slot`.
     UnsupportedType { slot: Slot, found: DType },
+    /// The operator list was derived with `exact_kernels`, from models that need other kernels.
+    KernelLeftOut,
     /// A required tensor is absent.
     Missing(Slot),
     /// A tensor is read before anything has written it.

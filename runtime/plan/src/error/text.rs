@@ -114,6 +114,10 @@ impl Display for Problem {
                 "{slot} is {found}: the operator does not support that with its other tensors' \
                  types, or that form of it is missing from the operator list"
             ),
+            Self::KernelLeftOut => f.write_str(
+                "this layer needs a kernel that the firmware leaves out; add the model to \
+                 `goldcrest::requirements`, or drop `exact_kernels` there",
+            ),
             Self::Missing(slot) => write!(f, "{slot} is required and is missing"),
             Self::NotWritten(slot) => write!(f, "{slot} is read before any operator writes it"),
             Self::AlreadyWritten(slot) => {

@@ -54,6 +54,7 @@ impl core::ops::DerefMut for AlignedBytes {
 pub(crate) struct Journal {
     pub problems: Vec<LoadError>,
     pub rows: BTreeSet<usize>,
+    pub kernels: BTreeSet<u16>,
 }
 
 /// A model with its plan.
@@ -68,6 +69,8 @@ pub struct Prepared<'t> {
     pub plan: AlignedBytes,
     /// The memory that a device needs to do the same.
     pub layout: Layout,
+    /// The kernels that loading and running it use, as steps name them.
+    pub kernels: BTreeSet<u16>,
     /// The rows of the table that the model uses.
     pub rows: BTreeSet<usize>,
 }
@@ -108,14 +111,14 @@ fn prepare_patched<'t>(
             cx.journal = Some(&mut journal);
             cx.lower_model().map_err(|problem| cx.load_error(problem))
         });
-        let Journal { mut problems, rows } = journal;
+        let Journal { mut problems, rows, kernels } = journal;
         match outcome {
             Err(LoadError { problem: Problem::ArenaTooSmall { needed, .. }, .. }) => {
                 room = (needed as usize).max(2 * room);
             }
             Ok(layout) if problems.is_empty() => {
                 let plan = AlignedBytes::new(&arena[..layout.plan]);
-                return Ok(Prepared { model, file_len, operators, plan, layout, rows });
+                return Ok(Prepared { model, file_len, operators, plan, layout, kernels, rows });
             }
             outcome => {
                 let last = outcome.err().filter(|error| is_news(&problems, error.problem));

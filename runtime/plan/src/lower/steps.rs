@@ -120,9 +120,14 @@ impl Lowering<'_> {
         }
         self.check_operands(inputs, outputs)?;
         let (site, _) = self.current;
+        let kernel = self.kernel_id(name).ok_or(Problem::KernelLeftOut)?;
+        #[cfg(feature = "host")]
+        if let Some(journal) = &mut self.journal {
+            journal.kernels.insert(kernel);
+        }
         let header = StepHeader {
             next: END,
-            kernel: self.kernel_id(name).ok_or(Problem::Constant(Fault::BrokenPlan))?,
+            kernel,
             subgraph: site.subgraph,
             operator: site.index,
             params_len: params.len() as u16,
@@ -179,11 +184,16 @@ impl Lowering<'_> {
     }
 
     fn kernel_id(&self, name: &str) -> Option<u16> {
-        let ids = [self.current.1, 0].into_iter().flat_map(|row| {
-            let ids = (0..1 << KERNEL_BITS).map(move |index| row << KERNEL_BITS | index);
-            ids.map_while(|id| Some((id, kernel_at(self.operators, id)?)))
-        });
-        ids.into_iter().find(|(_, kernel)| kernel.name == name).map(|(id, _)| id)
+        for row in [self.current.1, 0] {
+            let mut id = row << KERNEL_BITS;
+            while let Some(kernel) = kernel_at(self.operators, id) {
+                if kernel.name == name && !name.is_empty() {
+                    return Some(id);
+                }
+                id += 1;
+            }
+        }
+        None
     }
 
     pub(crate) fn keep_live(&mut self, operand: Operand, time: u32) {
