@@ -4,6 +4,8 @@
 //! life. An output may cover the start of an input that dies in the same step, as far as its
 //! kernel's lead allows. No order is best for every graph, so each of a few is tried.
 //!
+//! At build time, where there is no hurry, a seeded search then improves on the best of them.
+//!
 //! The time is linear in the number of buffers. Most lives are short, and such a buffer can only
 //! meet its [`NEAR`] neighbours on either side and the long-lived ones. Of those the first
 //! [`SHARING`] are placed exactly, and any more get room of their own.
@@ -60,15 +62,15 @@ impl Buffer {
     }
 }
 
-/// Which buffers are placed first.
-#[derive(Clone, Copy, PartialEq)]
-enum Order {
-    Largest,
-    /// Suits a chain of overlapping layers, where each output lies just below its input.
-    Latest,
-    /// Largest first among those whose sizes are not within a factor of two.
-    RoughlyLargest,
-}
+/// Says how early a buffer is placed, from its number and size. Of two alike, the later goes first.
+type Rank<'r> = &'r dyn Fn(usize, u32) -> u32;
+
+const ORDERS: [Rank; 3] = [
+    // Suits a chain of overlapping layers, where each output lies just below its input.
+    &|_, _| 0,
+    &|_, size| 32 - size.leading_zeros(),
+    &|_, size| size,
+];
 
 /// The length of the `temporary` that [`place`] needs.
 pub(crate) fn temporary_words(buffers: usize) -> usize {
@@ -77,30 +79,55 @@ pub(crate) fn temporary_words(buffers: usize) -> usize {
 
 /// Sets every offset, and returns the bytes that the buffers span, saturating.
 pub(crate) fn place(buffers: &mut [Buffer], temporary: &mut [u64]) -> u32 {
-    let orders = [Order::Latest, Order::RoughlyLargest, Order::Largest];
-    let (mut best, mut least) = (Order::Largest, u32::MAX);
-    for order in orders {
-        let span = place_in_order(buffers, temporary, order);
+    let (mut best, mut least) = (0, u32::MAX);
+    for (index, rank) in ORDERS.into_iter().enumerate() {
+        let span = place_in_order(buffers, temporary, rank);
         if span <= least {
-            (best, least) = (order, span);
+            (best, least) = (index, span);
         }
     }
-    if best != Order::Largest {
-        place_in_order(buffers, temporary, best);
+    if best + 1 < ORDERS.len() {
+        place_in_order(buffers, temporary, ORDERS[best]);
     }
     least
 }
 
-fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], order: Order) -> u32 {
+/// As [`place`], then tries small changes to the order and keeps those that are no worse.
+#[cfg(any(test, feature = "host"))]
+pub(crate) fn place_patiently(buffers: &mut [Buffer], temporary: &mut [u64]) -> u32 {
+    const PLACEMENTS: usize = 40_000;
+    let plain = place(buffers, temporary);
+    // Lower offsets first reproduces that placement, or betters it.
+    let mut ranks: std::vec::Vec<u32> =
+        buffers.iter().map(|b| plain.saturating_sub(b.offset)).collect();
+    let (mut least, mut seed) = (place_in_order(buffers, temporary, &|id, _| ranks[id]), 1u64);
+    let mut random = |bound: usize| {
+        seed = crate::hash::fnv1a(&[&seed.to_le_bytes()]);
+        (seed >> 32) as usize % bound
+    };
+    for _ in 0..(PLACEMENTS / ranks.len().max(1)).min(ranks.len().pow(2)) {
+        // Neighbours often have to move together.
+        let (mut changed, first) = (ranks.clone(), random(ranks.len()));
+        for rank in changed[first..].iter_mut().take(1 + random(4)) {
+            *rank = random(plain as usize + 1) as u32;
+        }
+        let span = place_in_order(buffers, temporary, &|id, _| changed[id]);
+        if span <= least {
+            (ranks, least) = (changed, span);
+        }
+    }
+    if least < plain {
+        place_in_order(buffers, temporary, &|id, _| ranks[id])
+    } else {
+        place(buffers, temporary)
+    }
+}
+
+fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], rank: Rank) -> u32 {
     let (queue, barred) = temporary.split_at_mut(buffers.len());
     for (id, (buffer, entry)) in buffers.iter_mut().zip(&mut *queue).enumerate() {
         buffer.offset = UNPLACED;
-        let rank = match order {
-            Order::Largest => buffer.size,
-            Order::Latest => 0,
-            Order::RoughlyLargest => 32 - buffer.size.leading_zeros(),
-        };
-        *entry = pack(rank, id as u32);
+        *entry = pack(rank(id, buffer.size), id as u32);
     }
     sort(queue);
 
@@ -196,6 +223,7 @@ mod tests {
                 buffers[input].bequeath(id as u32, *lead);
             }
         }
+        let place = if layers.len() < 40 { place_patiently } else { place };
         let span = place(&mut buffers, &mut vec![0; temporary_words(layers.len())]);
         (buffers, span)
     }

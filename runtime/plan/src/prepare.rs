@@ -147,7 +147,10 @@ impl Lowering<'_> {
 
     #[inline(never)]
     fn finish_plan(&mut self) -> Result<Layout> {
-        self.workspace.header().scratch_bytes = self.workspace.place_buffers()?;
+        let place = crate::placement::place;
+        #[cfg(feature = "host")]
+        let place = if self.at_build_time() { crate::placement::place_patiently } else { place };
+        self.workspace.header().scratch_bytes = self.workspace.place_buffers(place)?;
         let Header { entries, state_bytes, scratch_bytes, .. } = *self.workspace.header();
         for index in 0..entries.into() {
             let entry = *self.workspace.record::<Entry>(Entry::offset(index));
@@ -237,7 +240,8 @@ impl Lowering<'_> {
             None => (graph.stored.inputs[port as usize], Slot::Input(port as u16)),
             Some(output) => (graph.stored.outputs[output as usize], Slot::Output(output as u16)),
         };
-        let tensor = &mut Tensor::stored(&graph.stored, index, slot)?;
+        let tensor = &mut Tensor::blank();
+        tensor.read(&graph.stored, index, slot)?;
         if is_input && !graph.is_variable(index) {
             if let (3, Some(Frames { count, axis })) = (tensor.shape.len(), self.settings.frames) {
                 tensor.shape.set_dim(axis(graph), count)?;

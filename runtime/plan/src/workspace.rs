@@ -151,7 +151,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// Gives every buffer its offset, and returns the bytes that they span.
-    pub fn place_buffers(&mut self) -> Result<u32> {
+    pub fn place_buffers(&mut self, place: fn(&mut [Buffer], &mut [u64]) -> u32) -> Result<u32> {
         let temporary = placement::temporary_words(self.buffer_count) * size_of::<u64>();
         self.need(temporary)?;
         let buffers_at = self.buffers_at();
@@ -159,7 +159,7 @@ impl<'a> Workspace<'a> {
         let buffers: &mut [Buffer] = bytemuck::cast_slice_mut(buffers);
         buffers.reverse();
         let temporary = bytemuck::cast_slice_mut(&mut free[buffers_at - temporary..]);
-        let span = placement::place(buffers, temporary);
+        let span = place(buffers, temporary);
         buffers.reverse();
         Limit::Bytes.check(span as usize)?;
         Ok(span)

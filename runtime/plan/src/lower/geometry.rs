@@ -21,13 +21,26 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// Room for the `read_` methods to fill, which costs less flash and stack than returning one.
+    #[inline]
+    pub fn blank() -> Self {
+        Self {
+            window: Window::zeroed(),
+            input_channels: 0,
+            groups: 1,
+            output: Shape::SCALAR,
+            activation: Activation::None,
+        }
+    }
+
     /// Of a CONV_2D or a DEPTHWISE_CONV_2D.
-    pub fn of_convolution(
+    pub fn read_convolution(
+        &mut self,
         cx: &mut Lowering,
         op: &Node,
         input: &Tensor,
         weights: &Tensor,
-    ) -> Result<Self> {
+    ) -> Result<()> {
         let ([first, rows, columns, last], [.., channels]) = (filled(weights)?, input.dims::<4>()?);
         // A depthwise multiplier is stored too, before the activation, but the shapes decide it.
         let (kind, activation_id, filters, each) = if op.opcode() == Opcode::DEPTHWISE_CONV_2D {
@@ -43,18 +56,26 @@ impl Geometry {
         }
         let options = op.options(kind)?;
         let sliding = Sliding::read(&options, Some(activation_id + 1))?;
-        let window = cx.window(input, [rows, columns], &sliding)?;
-        Ok(Self {
-            window,
-            input_channels: channels,
-            groups,
-            output: image(&window, filters)?,
-            activation: Activation::read(&options, activation_id)?,
-        })
+        (self.input_channels, self.groups) = (channels, groups);
+        self.activation = Activation::read(&options, activation_id)?;
+        self.slide(cx, input, [rows, columns], &sliding, filters)
+    }
+
+    fn slide(
+        &mut self,
+        cx: &mut Lowering,
+        input: &Tensor,
+        taps: [u32; 2],
+        how: &Sliding,
+        channels: u32,
+    ) -> Result<()> {
+        self.window = cx.window(input, taps, how)?;
+        let Window { batches, rows, columns } = &self.window;
+        self.output.set(&[*batches, rows.output, columns.output, channels])
     }
 
     /// Of a FULLY_CONNECTED.
-    pub fn of_rows(op: &Node, input: &Tensor, weights: &Tensor) -> Result<Self> {
+    pub fn read_rows(&mut self, op: &Node, input: &Tensor, weights: &Tensor) -> Result<()> {
         let ([units, depth], options) =
             (filled(weights)?, op.options(OptionsKind::FullyConnected)?);
         options.within(Field::new(1, "weights_format", 0i8), 0..=0)?;
@@ -63,35 +84,35 @@ impl Geometry {
         if keeps_axes || rows * depth != input.count() {
             input.expect_dim(last, depth)?;
         }
-        Ok(Self {
-            window: Window::points(rows),
-            input_channels: depth,
-            groups: 1,
-            output: if keeps_axes {
-                input.shape.with(last, units)?
-            } else {
-                Shape::new(&[rows, units])?
-            },
-            activation: Activation::read(&options, 0)?,
-        })
+        (self.window, self.input_channels) = (Window::points(rows), depth);
+        self.activation = Activation::read(&options, 0)?;
+        self.output.set(if keeps_axes {
+            &input.shape[..last]
+        } else {
+            core::slice::from_ref(&rows)
+        })?;
+        self.output.push(units)
     }
 
-    /// Of a pool, with its output, which has the input's type and quantisation.
-    pub fn of_pool<'g>(
+    /// Of a pool. It also makes the output, which has the input's type and quantisation.
+    pub fn read_pool<'g>(
+        &mut self,
         cx: &mut Lowering,
         op: &Node<'g>,
         input: &Tensor,
-    ) -> Result<(Self, Tensor<'g>)> {
+        output: &mut Tensor<'g>,
+    ) -> Result<()> {
         let options = op.options(OptionsKind::Pool2d)?;
         let taps = [4, 3].map(|id| options.get(Field::new(id, "", 0i32)) as u32);
-        let window = cx.window(input, taps, &Sliding::read(&options, None)?)?;
-        let [.., input_channels] = input.dims::<4>()?;
-        let output = cx.output(op, 0, input.dtype, &image(&window, input_channels)?)?;
-        if input.dtype != DType::F32 {
-            output.expect_affine(input.affine()?, POOL_SCALE_TOLERANCE)?;
+        [.., self.input_channels] = input.dims::<4>()?;
+        self.activation = Activation::read(&options, 5)?;
+        self.slide(cx, input, taps, &Sliding::read(&options, None)?, self.input_channels)?;
+        cx.make_output(output, op, 0, (input.dtype, &self.output), None)?;
+        if input.dtype == DType::F32 {
+            Ok(())
+        } else {
+            output.expect_affine(input.affine()?, POOL_SCALE_TOLERANCE)
         }
-        let activation = Activation::read(&options, 5)?;
-        Ok((Self { window, input_channels, groups: 1, output: output.shape, activation }, output))
     }
 
     /// The length of an output pixel or row.
@@ -108,8 +129,4 @@ fn filled<const N: usize>(weights: &Tensor) -> Result<[u32; N]> {
     } else {
         weights.dims()
     }
-}
-
-fn image(window: &Window, channels: u32) -> Result<Shape> {
-    Shape::new(&[window.batches, window.rows.output, window.columns.output, channels])
 }

@@ -35,7 +35,7 @@ impl<'g> Graph<'g> {
     }
 
     /// One of its operators.
-    #[inline(always)]
+    #[inline(never)]
     pub fn node(&'g self, index: usize) -> Result<Node<'g>> {
         Ok(Node { graph: self, index, stored: self.model.operator(&self.stored, index)? })
     }
@@ -79,15 +79,19 @@ impl<'g> Node<'g> {
 
     /// What the file says of a tensor: the type and quantisation, and a shape that may be a
     /// placeholder. It has no data.
-    #[inline(always)]
+    #[inline(never)]
     pub fn declared(&self, slot: Slot) -> Result<Tensor<'g>> {
-        Tensor::build(slot, |tensor| self.read_declared(tensor))
+        Tensor::build(|tensor| self.read_declared(tensor, slot))
     }
 
+    /// [`declared`](Self::declared), in place.
     #[inline(never)]
-    pub(super) fn read_declared(&self, tensor: &mut Tensor<'g>) -> Result<()> {
-        let index = self.tensor_index(tensor.slot).ok_or(Problem::Missing(tensor.slot))?;
-        tensor.read(&self.graph.stored, index)
+    pub fn read_declared(&self, tensor: &mut Tensor<'g>, slot: Slot) -> Result<()> {
+        tensor.read(
+            &self.graph.stored,
+            self.tensor_index(slot).ok_or(Problem::Missing(slot))?,
+            slot,
+        )
     }
 
     pub(super) fn tensor_index(&self, slot: Slot) -> Option<i32> {
@@ -199,13 +203,14 @@ impl Lowering<'_> {
 
     #[inline(never)]
     fn note_failure(&mut self, graph: &Graph<'_>, index: usize) {
-        let node = graph.node(index).ok();
+        let mut stored = StoredOperator::BLANK;
+        let is_known = graph.model.read_operator(&mut stored, &graph.stored, index).is_ok();
         let site = Site {
             subgraph: graph.index,
             index: index as u16,
-            opcode: node.as_ref().map(Node::opcode),
+            opcode: is_known.then_some(stored.opcode),
         };
-        let name = self.model_operand(node.map_or(&[], |node| node.stored.custom_name));
+        let name = self.model_operand(stored.custom_name);
         self.failure.get_or_insert((site, name));
     }
 
@@ -216,7 +221,8 @@ impl Lowering<'_> {
         index: usize,
         rewrite: Option<Rewrite>,
     ) -> Result<()> {
-        let node = &graph.node(index)?;
+        let node = &mut Node { graph, index, stored: StoredOperator::BLANK };
+        graph.model.read_operator(&mut node.stored, &graph.stored, index)?;
         self.current.0.opcode = Some(node.opcode());
         if index < self.absorbed_until
             || rewrite.map_or(Ok(false), |rewrite| rewrite(self, node))?
@@ -278,7 +284,8 @@ impl Lowering<'_> {
             let input_bytes = inputs.try_fold(0u32, |sum, &index| {
                 Some(sum.saturating_add(self.constant_len(node.graph, index)?))
             })?;
-            let output = node.declared(Slot::Output(0)).ok()?;
+            let mut output = Tensor::blank();
+            node.read_declared(&mut output, Slot::Output(0)).ok()?;
             if node.graph.is_variable(output.index) {
                 return Some(Treatment::Initial);
             }
@@ -297,7 +304,8 @@ impl Lowering<'_> {
     #[inline(never)]
     fn emit_taps(&mut self, node: &Node<'_>) -> Result<()> {
         for &index in node.stored.outputs {
-            if let Ok(tensor) = self.value(node.graph, index, Slot::Output(0)) {
+            let mut tensor = Tensor::blank();
+            if self.read_value(&mut tensor, node.graph, index, Slot::Output(0)).is_ok() {
                 let tap = Tap { info: tensor.info(), tensor: index as u32 };
                 self.emit(basic::TAP, &tap, &[tensor.data], &[])?;
             }
@@ -307,7 +315,6 @@ impl Lowering<'_> {
 
     /// The operator after `op`, if it is the only reader of `op`'s one output and the two may be
     /// fused. To fuse them, call [`absorb`](Self::absorb) and write that operator's output instead.
-    #[inline(always)]
     pub fn sole_reader<'g>(&mut self, op: &Node<'g>) -> Option<Node<'g>> {
         let &[output] = op.stored.outputs else { return None };
         let next = op.graph.node(op.index + 1).ok()?;

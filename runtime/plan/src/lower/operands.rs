@@ -1,4 +1,8 @@
 //! An operator's inputs and outputs.
+//!
+//! The compiler copies a returned [`Tensor`] twice, at a cost of about 150 bytes of code and as
+//! much stack. So the lowerings that most firmwares link fill a [`Tensor::blank`] in place, with
+//! `read_input` and `make_output`.
 
 use super::{Lowering, Node, Tensor};
 use crate::dtype::DType;
@@ -12,19 +16,24 @@ pub type Ints = heapless::Vec<i32, { 2 * MAX_RANK }>;
 
 impl Lowering<'_> {
     /// An input that must be there.
-    #[inline(always)]
+    #[inline(never)]
     pub fn input<'g>(&mut self, op: &Node<'g>, index: usize) -> Result<Tensor<'g>> {
-        Tensor::build(Slot::Input(index as u16), |input| self.read_input(input, op))
+        Tensor::build(|input| self.read_input(input, op, index))
     }
 
+    /// [`input`](Self::input), in place.
     #[inline(never)]
-    fn read_input<'g>(&mut self, input: &mut Tensor<'g>, op: &Node<'g>) -> Result<()> {
-        op.read_declared(input)?;
+    pub fn read_input<'g>(
+        &mut self,
+        input: &mut Tensor<'g>,
+        op: &Node<'g>,
+        index: usize,
+    ) -> Result<()> {
+        op.read_declared(input, Slot::Input(index as u16))?;
         self.look_up(op.graph, input)
     }
 
     /// An input that may be absent.
-    #[inline(always)]
     pub fn optional_input<'g>(
         &mut self,
         op: &Node<'g>,
@@ -35,7 +44,7 @@ impl Lowering<'_> {
 
     /// Gives an output its memory, having checked the type and shape that the lowering worked out
     /// against those in the file.
-    #[inline(always)]
+    #[inline(never)]
     pub fn output<'g>(
         &mut self,
         op: &Node<'g>,
@@ -43,13 +52,11 @@ impl Lowering<'_> {
         dtype: DType,
         shape: &[u32],
     ) -> Result<Tensor<'g>> {
-        Tensor::build(Slot::Output(index as u16), |output| {
-            self.make_output(output, op, dtype, shape, None)
-        })
+        Tensor::build(|output| self.make_output(output, op, index, (dtype, shape), None))
     }
 
     /// Makes an output the same bytes as `source`, with no step where it can.
-    #[inline(always)]
+    #[inline(never)]
     pub fn alias<'g>(
         &mut self,
         op: &Node<'g>,
@@ -58,21 +65,20 @@ impl Lowering<'_> {
         shape: &[u32],
         source: &Tensor<'_>,
     ) -> Result<Tensor<'g>> {
-        Tensor::build(Slot::Output(index as u16), |output| {
-            self.make_output(output, op, dtype, shape, Some(source))
-        })
+        Tensor::build(|output| self.make_output(output, op, index, (dtype, shape), Some(source)))
     }
 
+    /// [`output`](Self::output), or with a `source` [`alias`](Self::alias), in place.
     #[inline(never)]
-    fn make_output<'g>(
+    pub fn make_output<'g>(
         &mut self,
         output: &mut Tensor<'g>,
         op: &Node<'g>,
-        dtype: DType,
-        shape: &[u32],
+        index: usize,
+        (dtype, shape): (DType, &[u32]),
         source: Option<&Tensor<'_>>,
     ) -> Result<()> {
-        op.read_declared(output)?;
+        op.read_declared(output, Slot::Output(index as u16))?;
         self.settle(op.graph, output, dtype, shape)?;
         let is_variable = op.graph.is_variable(output.index);
         if let Some(source) = source {
@@ -177,7 +183,7 @@ impl Lowering<'_> {
     }
 
     /// The values of a small int32 or int64 tensor that must be constant. Wider values saturate.
-    #[inline(always)]
+    #[inline(never)]
     pub fn ints(&self, tensor: &Tensor<'_>) -> Result<Ints> {
         let mut values = Ints::new();
         self.read_ints(&mut values, tensor)?;
@@ -185,7 +191,8 @@ impl Lowering<'_> {
     }
 
     #[inline(never)]
-    fn read_ints(&self, values: &mut Ints, tensor: &Tensor<'_>) -> Result<()> {
+    /// [`ints`](Self::ints), added to `values`.
+    pub fn read_ints(&self, values: &mut Ints, tensor: &Tensor<'_>) -> Result<()> {
         tensor.expect_type(DType::I32 | DType::I64)?;
         let bytes = self.constant(tensor.data).ok_or(Problem::NotConstant(tensor.slot))?;
         let mut words = bytes.as_chunks().0.iter().map(|&word| i32::from_le_bytes(word));

@@ -42,33 +42,37 @@ impl Scales<'_> {
 }
 
 impl<'m> Tensor<'m> {
-    /// Has `fill` make a tensor in place. A tensor is large, and returning one through each layer
-    /// of calls would copy it, at a cost in flash and stack.
-    #[inline(always)]
-    pub(crate) fn build(slot: Slot, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<Self> {
-        const BLANK: Tensor = Tensor {
+    /// Room for [`read_input`](super::Lowering::read_input) and its like to fill.
+    #[inline]
+    pub const fn blank() -> Self {
+        Self {
             slot: Slot::Input(0),
             dtype: DType::F32,
             shape: Shape::SCALAR,
             data: Operand::NONE,
             quantization: Quantization::NONE,
             index: 0,
-        };
-        let mut tensor = BLANK;
-        tensor.slot = slot;
+        }
+    }
+
+    /// A tensor that `fill` makes.
+    #[inline(always)]
+    pub(crate) fn build(fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<Self> {
+        let mut tensor = Self::blank();
         fill(&mut tensor)?;
         Ok(tensor)
     }
 
     /// What the file says of a tensor, with no data. `slot` is what errors call it.
-    #[inline(always)]
+    #[inline(never)]
     pub fn stored(subgraph: &Subgraph<'m>, index: i32, slot: Slot) -> Result<Self> {
-        Self::build(slot, |tensor| tensor.read(subgraph, index))
+        Self::build(|tensor| tensor.read(subgraph, index, slot))
     }
 
     #[inline(never)]
-    pub(crate) fn read(&mut self, subgraph: &Subgraph<'m>, index: i32) -> Result<()> {
+    pub(crate) fn read(&mut self, subgraph: &Subgraph<'m>, index: i32, slot: Slot) -> Result<()> {
         let stored = subgraph.tensor(index)?;
+        (self.slot, self.data) = (slot, Operand::NONE);
         (self.index, self.dtype, self.quantization) =
             (index, stored.dtype()?, stored.quantization()?);
         self.shape.set(stored.checked_dims()?)

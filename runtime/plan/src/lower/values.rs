@@ -40,12 +40,20 @@ impl Lowering<'_> {
     }
 
     /// A tensor that has been written, or is a constant or a variable.
-    #[inline(always)]
+    #[inline(never)]
     pub fn value<'g>(&mut self, graph: &Graph<'g>, index: i32, slot: Slot) -> Result<Tensor<'g>> {
-        Tensor::build(slot, |tensor| {
-            tensor.read(&graph.stored, index)?;
-            self.look_up(graph, tensor)
-        })
+        Tensor::build(|tensor| self.read_value(tensor, graph, index, slot))
+    }
+
+    pub(super) fn read_value<'g>(
+        &mut self,
+        tensor: &mut Tensor<'g>,
+        graph: &Graph<'g>,
+        index: i32,
+        slot: Slot,
+    ) -> Result<()> {
+        tensor.read(&graph.stored, index, slot)?;
+        self.look_up(graph, tensor)
     }
 
     /// Gives a tensor, as the file has it, its value.
@@ -102,7 +110,8 @@ impl Lowering<'_> {
         if !known {
             return None;
         }
-        let tensor = self.value(graph, index, Slot::Input(0)).ok()?;
+        let mut tensor = Tensor::blank();
+        self.read_value(&mut tensor, graph, index, Slot::Input(0)).ok()?;
         (tensor.dtype != DType::Resource).then_some(tensor.data.len)
     }
 

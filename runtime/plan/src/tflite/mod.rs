@@ -92,7 +92,7 @@ impl<'m> Model<'m> {
         Ok(operator)
     }
 
-    fn read_operator(
+    pub(crate) fn read_operator(
         &self,
         to: &mut StoredOperator<'m>,
         subgraph: &Subgraph<'m>,
@@ -229,7 +229,7 @@ pub struct StoredOperator<'m> {
 }
 
 impl<'m> StoredOperator<'m> {
-    const BLANK: Self = Self {
+    pub(crate) const BLANK: Self = Self {
         table: Table::EMPTY,
         opcode: Opcode::ADD,
         custom_name: &[],

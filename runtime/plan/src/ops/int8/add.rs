@@ -19,17 +19,20 @@ pub(crate) const ADD: Kernel = Kernel::new("add_same_shape_i8", |io| {
 
 /// Lowers an ADD to [`ADD`] if it can, and says whether it has.
 pub(crate) fn lower_same_shape(cx: &mut Lowering, op: &Node) -> Result<bool> {
-    let (a, b, output) = (cx.input(op, 0)?, cx.input(op, 1)?, op.declared(Slot::Output(0))?);
+    let [a, b, output] = &mut [Tensor::blank(); 3];
+    cx.read_input(a, op, 0)?;
+    cx.read_input(b, op, 1)?;
+    op.read_declared(output, Slot::Output(0))?;
     let is_int8 = [a.dtype, b.dtype, output.dtype] == [DType::I8; 3];
     let activation = Activation::read(&op.options(OptionsKind::Add)?, 0)?;
     if !is_int8 || a.shape != b.shape || cx.isa() == Isa::Portable {
         return Ok(false);
     }
     let b_is_coarse = b.affine()?.scale > a.affine()?.scale;
-    let (coarse, fine) = if b_is_coarse { (&b, a.affine()?) } else { (&a, b.affine()?) };
+    let (coarse, fine) = if b_is_coarse { (&*b, a.affine()?) } else { (&*a, b.affine()?) };
     let (scale, unit) = (coarse.affine()?.scale, 2.0 / (1 << HEADROOM) as f32);
     let Some(add) = Add::new(
-        quantisation(coarse, &output, activation)?,
+        quantisation(coarse, output, activation)?,
         fine.zero_point as i8,
         Multiplier::from_scales(fine.scale, 0.5, scale),
         Multiplier::from_scales(scale, unit, output.affine()?.scale),
@@ -37,9 +40,9 @@ pub(crate) fn lower_same_shape(cx: &mut Lowering, op: &Node) -> Result<bool> {
         return Ok(false);
     };
     // The output can take the place of the step's first input.
-    let swaps = !cx.is_last_read(op, &a);
+    let swaps = !cx.is_last_read(op, a);
     let inputs = if swaps { [b.data, a.data] } else { [a.data, b.data] };
     let params = Params { add, second_is_coarse: (b_is_coarse != swaps).into() };
-    let output = cx.output(op, 0, DType::I8, &a.shape)?;
+    cx.make_output(output, op, 0, (DType::I8, &a.shape), None)?;
     cx.emit_overlapping(ADD, &params, &inputs, &[output.data], 0).map(|()| true)
 }

@@ -17,7 +17,7 @@ mod steps;
 mod weighted;
 
 use crate::lower::prelude::*;
-use goldcrest_kernels::int8::Quantisation;
+use goldcrest_kernels::int8::{Layer, Quantisation};
 
 pub(crate) use steps::UNPACK;
 
@@ -32,6 +32,17 @@ fn quantisation(input: &Tensor, output: &Tensor, activation: Activation) -> Resu
         min: clamp.min as i8,
         max: clamp.max as i8,
     })
+}
+
+fn layer(geometry: &Geometry, quantisation: Quantisation) -> Layer {
+    let Geometry { window, input_channels, groups, .. } = *geometry;
+    Layer {
+        window,
+        input_channels,
+        output_channels: geometry.output_channels(),
+        groups,
+        quantisation,
+    }
 }
 
 /// The end of a step whose kernel refuses operands that do not fit its shapes.

@@ -22,16 +22,10 @@ const PLAIN_MAX: Kernel =
     Kernel::new("plain_max_pool_i8", |io| finished(plain::max_pool(io.params()?, io.in_out()?)));
 
 fn lower(cx: &mut Lowering, op: &Node, fast: &str, plain: &str) -> Result<()> {
-    let input = cx.input(op, 0)?;
-    let (Geometry { window, input_channels: channels, activation, .. }, output) =
-        Geometry::of_pool(cx, op, &input)?;
-    let layer = Layer {
-        window,
-        input_channels: channels,
-        output_channels: channels,
-        groups: 1,
-        quantisation: quantisation(&input, &output, activation)?,
-    };
+    let ([input, output], geometry) = (&mut [Tensor::blank(); 2], &mut Geometry::blank());
+    cx.read_input(input, op, 0)?;
+    geometry.read_pool(cx, op, input, output)?;
+    let layer = super::layer(geometry, quantisation(input, output, geometry.activation)?);
     let kernel = if cx.isa() == Isa::Portable { plain } else { fast };
     let at = cx.emit_named(kernel, bytemuck::bytes_of(&layer), &[input.data], &[output.data])?;
     cx.allow_overlap(at, &[input.data], &[output.data], pool::lead(&layer) as u32);

@@ -12,8 +12,9 @@ const SOFTMAX: Kernel =
     Kernel::new("softmax_i8", |io| finished(io.params::<Softmax>()?.run(io.in_out()?)));
 
 fn lower(cx: &mut Lowering, op: &Node) -> Result<()> {
-    let input = cx.input(op, 0)?;
-    let output = cx.output(op, 0, DType::I8, &input.shape)?;
+    let [input, output] = &mut [Tensor::blank(); 2];
+    cx.read_input(input, op, 0)?;
+    cx.make_output(output, op, 0, (DType::I8, &input.shape), None)?;
     output.expect_fixed(256, -128)?;
     let Some(&depth) = input.shape.last() else { return input.expect_rank(1) };
     let beta = op.options(OptionsKind::Softmax)?.get(Field::new(0, "beta", 0.0));

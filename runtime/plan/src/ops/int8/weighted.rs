@@ -1,10 +1,10 @@
 //! Convolutions and fully connected layers. Each becomes one kind of [`Layer`].
 
 use super::choice::{self, Form};
-use super::quantisation;
 use super::steps::{
     CONV, DEPTHWISE, FULLY_CONNECTED, PLAIN, PLAIN_TANH, POINTWISE, SLIDING, UNPACK,
 };
+use super::{layer, quantisation};
 use crate::lower::prelude::*;
 use goldcrest_kernels::int8::Layer;
 
@@ -35,31 +35,39 @@ pub(super) struct Weighted {
 }
 
 fn lower(cx: &mut Lowering, op: &Node, form: Form) -> Result<()> {
-    let weighted = read(cx, op, form)?;
+    let (layer, none) = (Layer::zeroed(), Operand::NONE);
+    let mut weighted = Weighted {
+        form,
+        layer,
+        is_tanh: false,
+        input: none,
+        output: none,
+        input_scale: 0.0,
+        output_scale: 0.0,
+    };
+    weighted.read(cx, op)?;
     choice::emit(cx, op, &weighted)
 }
 
-/// Not inlined, so that its tensors are off the stack before the constants are made.
-#[inline(never)]
-fn read(cx: &mut Lowering, op: &Node, form: Form) -> Result<Weighted> {
-    let (input, weights) = (cx.input(op, 0)?, cx.input(op, 1)?);
-    let geometry = match form {
-        Form::FullyConnected => Geometry::of_rows(op, &input, &weights)?,
-        Form::Conv | Form::Depthwise => Geometry::of_convolution(cx, op, &input, &weights)?,
-    };
-    let output_channels = geometry.output_channels();
-    let Geometry { window, input_channels, groups, output, activation } = geometry;
-    let output = cx.output(op, 0, DType::I8, &output)?;
-    let is_tanh = activation == Activation::Tanh;
-    let quantisation =
-        quantisation(&input, &output, if is_tanh { Activation::None } else { activation })?;
-    Ok(Weighted {
-        form,
-        layer: Layer { window, input_channels, output_channels, groups, quantisation },
-        is_tanh,
-        input: input.data,
-        output: output.data,
-        input_scale: input.affine()?.scale,
-        output_scale: output.affine()?.scale,
-    })
+impl Weighted {
+    /// Not inlined, so that its tensors are off the stack before the constants are made.
+    #[inline(never)]
+    fn read(&mut self, cx: &mut Lowering, op: &Node) -> Result<()> {
+        let [input, other] = &mut [Tensor::blank(); 2];
+        cx.read_input(input, op, 0)?;
+        cx.read_input(other, op, 1)?;
+        let geometry = &mut Geometry::blank();
+        match self.form {
+            Form::FullyConnected => geometry.read_rows(op, input, other)?,
+            Form::Conv | Form::Depthwise => geometry.read_convolution(cx, op, input, other)?,
+        }
+        let output = other;
+        cx.make_output(output, op, 0, (DType::I8, &geometry.output), None)?;
+        self.is_tanh = geometry.activation == Activation::Tanh;
+        let activation = if self.is_tanh { Activation::None } else { geometry.activation };
+        self.layer = layer(geometry, quantisation(input, output, activation)?);
+        (self.input, self.input_scale) = (input.data, input.affine()?.scale);
+        (self.output, self.output_scale) = (output.data, output.affine()?.scale);
+        Ok(())
+    }
 }

@@ -14,11 +14,12 @@ operators! {
 fn lower_reshape(cx: &mut Lowering, op: &Node) -> Result<()> {
     let mut shape = Shape::default();
     let stretched = wanted_shape(cx, op, &mut shape)?;
-    let input = cx.input(op, 0)?;
+    let [input, output] = &mut [Tensor::blank(); 2];
+    cx.read_input(input, op, 0)?;
     if let Some(axis) = stretched {
         shape.set_dim(axis, input.count().checked_div(shape.count()).unwrap_or(0))?;
     }
-    cx.alias(op, 0, input.dtype, &shape, &input).map(|_| ())
+    cx.make_output(output, op, 0, (input.dtype, &shape), Some(input))
 }
 
 /// Sets `shape` from the second input, the options or the output, and gives the axis that is -1.
@@ -34,18 +35,20 @@ fn wanted_shape(cx: &mut Lowering, op: &Node, shape: &mut Shape) -> Result<Optio
         Ok(stretched)
     };
     let options = op.options(OptionsKind::Reshape)?;
+    let (tensor, mut dims) = (&mut Tensor::blank(), Ints::new());
     if op.has_input(1) {
-        let wanted = cx.input(op, 1)?;
-        if wanted.is_constant() && wanted.shape.len() == 1 {
-            return set(&cx.ints(&wanted)?);
+        cx.read_input(tensor, op, 1)?;
+        if tensor.is_constant() && tensor.shape.len() == 1 {
+            cx.read_ints(&mut dims, tensor)?;
+            return set(&dims);
         }
     }
-    let declared = op.declared(Slot::Output(0))?;
+    op.read_declared(tensor, Slot::Output(0))?;
     match options.vector(0)? {
         // Old converters wrote a scalar's shape as [0].
-        [0] if declared.shape.is_empty() => Ok(None),
+        [0] if tensor.shape.is_empty() => Ok(None),
         dims if options.has(0) && !op.has_input(1) => set(dims),
-        _ => set(bytemuck::cast_slice(&declared.shape)),
+        _ => set(bytemuck::cast_slice(&tensor.shape)),
     }
 }
 

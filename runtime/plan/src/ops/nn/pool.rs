@@ -28,8 +28,9 @@ struct Params {
 
 fn lower_pool(cx: &mut Lowering, op: &Node) -> Result<()> {
     let input = cx.input(op, 0)?;
-    let (Geometry { window, input_channels: depth, activation, .. }, output) =
-        Geometry::of_pool(cx, op, &input)?;
+    let (mut geometry, mut output) = (Geometry::blank(), Tensor::blank());
+    geometry.read_pool(cx, op, &input, &mut output)?;
+    let Geometry { window, input_channels: depth, activation, .. } = geometry;
     let clamp = if input.dtype == DType::F32 {
         bytemuck::cast(activation.float_clamp()?)
     } else {

@@ -70,7 +70,8 @@ impl<'g> Operands<'g> {
 
 pub(super) fn dense<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<Weighted<'g, Dense>> {
     let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
-    let geometry = Geometry::of_rows(op, input, weights)?;
+    let mut geometry = Geometry::blank();
+    geometry.read_rows(op, input, weights)?;
     let options = op.options(OptionsKind::FullyConnected)?;
     let traits = Traits {
         activation: geometry.activation,
@@ -88,7 +89,8 @@ pub(super) fn convolution<'g>(
     op: &Node<'g>,
 ) -> Result<Weighted<'g, Convolution>> {
     let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
-    let geometry = Geometry::of_convolution(cx, op, input, weights)?;
+    let mut geometry = Geometry::blank();
+    geometry.read_convolution(cx, op, input, weights)?;
     let Geometry { window: Window { rows, columns, .. }, input_channels: depth, groups, .. } =
         geometry;
     let filters = geometry.output_channels();

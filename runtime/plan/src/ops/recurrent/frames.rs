@@ -70,8 +70,21 @@ fn output(
     input: &Tensor,
     size: u32,
 ) -> Result<Operand> {
-    let shape = input.shape.with(input.shape.len().wrapping_sub(1), size)?;
-    Ok(cx.output(op, index, input.dtype, &shape)?.data)
+    let mut shape = input.shape;
+    shape.set_dim(shape.len().wrapping_sub(1), size)?;
+    output_data(cx, op, index, input.dtype, &shape)
+}
+
+#[inline(never)]
+fn output_data(
+    cx: &mut Lowering,
+    op: &Node,
+    index: usize,
+    dtype: DType,
+    shape: &[u32],
+) -> Result<Operand> {
+    let output = &mut Tensor::blank();
+    cx.make_output(output, op, index, (dtype, shape), None).map(|()| output.data)
 }
 
 /// The output of an operator with one direction. If only its last step is read, the operator
@@ -87,14 +100,13 @@ pub(super) fn forward_output(
     {
         cx.absorb(&reader);
         sequence.flags |= Sequence::LAST_ONLY;
-        return Ok(cx
-            .output(&reader, 0, input.dtype, &[sequence.batches, sequence.output_size])?
-            .data);
+        return output_data(cx, &reader, 0, input.dtype, &[sequence.batches, sequence.output_size]);
     }
     output(cx, op, 0, input, sequence.output_size)
 }
 
 /// Whether `reader` is the slice that Keras puts after a layer without `return_sequences`.
+#[inline(never)]
 fn takes_last_step(
     cx: &mut Lowering,
     op: &Node,
@@ -117,7 +129,9 @@ fn takes_last_step(
         mask(2) | mask(3) == 0 && shrinks == 1 << time && (from_edge >> time) & 1 == 0;
     // The begins, the ends and the strides. The slice's first input is then `op`'s output.
     for index in 1..=3 {
-        let values = cx.input(reader, index).and_then(|tensor| cx.ints(&tensor))?;
+        let (tensor, mut values) = (&mut Tensor::blank(), Ints::new());
+        cx.read_input(tensor, reader, index)?;
+        cx.read_ints(&mut values, tensor)?;
         matches &= values.len() == dims.len();
         for (axis, (&value, dim)) in values.iter().zip(dims.map(|dim| dim as i32)).enumerate() {
             matches &= match index {

@@ -33,12 +33,13 @@ impl Scaled {
         dtype: DType,
         shape: &[u32],
     ) -> Result<Self> {
-        let tensor = cx.input(op, index)?;
+        let tensor = &mut Tensor::blank();
+        cx.read_input(tensor, op, index)?;
         tensor.expect_type(dtype)?;
         tensor.expect_shape(shape)?;
         // Old converters marked the int8 weights of hybrid operators as uint8, zero point and all.
         let scale = match dtype {
-            DType::I8 | DType::I16 => symmetric_scale(&tensor)?,
+            DType::I8 | DType::I16 => symmetric_scale(tensor)?,
             DType::U8 => tensor.affine()?.scale,
             _ => 1.0,
         };
@@ -67,7 +68,8 @@ fn symmetric_scale(tensor: &Tensor) -> Result<f32> {
 
 /// The rows and columns of the matrix at input `index`, which decides an operator's sizes.
 fn matrix_size(cx: &mut Lowering, op: &Node, index: usize) -> Result<[u32; 2]> {
-    let matrix = cx.input(op, index)?;
+    let matrix = &mut Tensor::blank();
+    cx.read_input(matrix, op, index)?;
     if matrix.count() == 0 {
         return Err(Problem::Invalid("a recurrent operator has an empty matrix"));
     }
