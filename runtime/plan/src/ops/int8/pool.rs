@@ -2,7 +2,7 @@
 
 use super::{finished, quantisation};
 use crate::lower::prelude::*;
-use goldcrest_kernels::int8::{Layer, plain, pool};
+use goldcrest_kernels::int8::{plain, pool};
 
 operators! {
     AVERAGE_POOL_2D_I8: AVERAGE_POOL_2D(Input(0): I8)
