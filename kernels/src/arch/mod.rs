@@ -14,6 +14,7 @@
 //! | `matvec` | a matrix times one prepared vector, into raw sums; rescaling such sums |
 //! | `batch` | a matrix times a few prepared vectors, into raw sums |
 //! | `sums` | starting sums from their biases, and folding a zero point into those |
+//! | `product` | a small, dense matrix times one prepared vector, written and not added |
 //! | `pool` | one pixel of a pool |
 //! | `add` | the sum of two tensors |
 //! | `lstm` | an integer LSTM's gate arithmetic, on runs of cells |
@@ -59,4 +60,9 @@ cfg_select! {
     backend = "helium" => { pub(crate) use helium::{strip, sums}; }
     backend = "rvv" => { pub(crate) use rvv::{strip, sums}; }
     _ => { pub(crate) use portable::{strip, sums}; }
+}
+
+cfg_select! {
+    backend = "dsp" => { pub(crate) use dsp::product; }
+    _ => { pub(crate) use portable::product; }
 }

@@ -48,6 +48,15 @@ impl<'a> Vector<'a> {
         unsafe { arch::matvec::accumulate(matrix, self.words, sums) };
         Some(())
     }
+
+    /// Writes the product with each row of the dense `weights` to its sum.
+    #[inline]
+    pub fn multiply(&self, weights: &[i8], sums: &mut [i32]) -> Option<()> {
+        let matrix = Matrix::new(weights, sums.len(), self.depth, self.depth)?;
+        // SAFETY: the matrix is dense, with the vector's depth and a row for each sum.
+        unsafe { arch::product::multiply(matrix, self.words, sums) };
+        Some(())
+    }
 }
 
 /// An int16 vector, as the back end likes it. Its sums cannot wrap up to a depth of 511.
@@ -78,6 +87,15 @@ impl<'a> WideVector<'a> {
         let matrix = Matrix::new(weights, sums.len(), self.depth, stride)?;
         // SAFETY: the matrix has the vector's depth and a row for each sum.
         unsafe { arch::matvec::accumulate_wide(matrix, self.words, sums) };
+        Some(())
+    }
+
+    /// As [`Vector::multiply`].
+    #[inline]
+    pub fn multiply(&self, weights: &[i8], sums: &mut [i32]) -> Option<()> {
+        let matrix = Matrix::new(weights, sums.len(), self.depth, self.depth)?;
+        // SAFETY: the matrix is dense, with the vector's depth and a row for each sum.
+        unsafe { arch::product::multiply_wide(matrix, self.words, sums) };
         Some(())
     }
 }

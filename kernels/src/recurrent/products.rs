@@ -29,7 +29,7 @@ impl Loops {
 
 /// The memory of a prepared vector and of one matrix's sums.
 pub struct Products<'a> {
-    loops: Loops,
+    pub(super) loops: Loops,
     pub(super) words: &'a mut [u32],
     pub(super) sums: &'a mut [i32],
 }
@@ -82,20 +82,30 @@ impl<'a> Products<'a> {
 
 impl Narrow<'_> {
     /// The product with each row of `weights`, wrapping, plus its bias unless that is empty.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn sums(&mut self, weights: &[i8], bias: &[i32]) -> &[i32] {
-        let depth = self.values.len();
-        let sums = &mut self.sums[..weights.len() / depth];
-        arch::sums::start(bias, sums);
-        if self.prepared.and_then(|vector| vector.accumulate(weights, depth, sums)).is_none() {
-            plain_sums(self.values, self.zero_point, weights, sums);
+        self.sums_of(weights.len() / self.values.len(), weights, bias)
+    }
+
+    /// As [`sums`](Self::sums), for a caller that knows the rows. Division is slow on these cores.
+    #[inline(always)]
+    pub(crate) fn sums_of(&mut self, rows: usize, weights: &[i8], bias: &[i32]) -> &[i32] {
+        let sums = &mut self.sums[..rows];
+        match (self.prepared, bias) {
+            (Some(vector), []) => _ = vector.multiply(weights, sums),
+            (Some(vector), _) => {
+                arch::sums::start(bias, sums);
+                vector.accumulate(weights, self.values.len(), sums);
+            }
+            (None, _) => plain_sums(self.values, self.zero_point, weights, bias, sums),
         }
         sums
     }
 }
 
 #[inline(never)]
-fn plain_sums(values: &[i8], zero_point: i8, weights: &[i8], sums: &mut [i32]) {
+fn plain_sums(values: &[i8], zero_point: i8, weights: &[i8], bias: &[i32], sums: &mut [i32]) {
+    arch::sums::start(bias, sums);
     let term = |(&w, &x): (&i8, &i8)| i32::from(w) * (i32::from(x) - i32::from(zero_point));
     for (sum, row) in sums.iter_mut().zip(weights.chunks_exact(values.len())) {
         *sum = row.iter().zip(values).map(term).fold(*sum, i32::wrapping_add);
@@ -115,8 +125,7 @@ impl Wide<'_> {
         let depth = self.values.len();
         let sums = &mut self.sums[..weights.len() / depth];
         if let Some(vector) = self.prepared {
-            arch::sums::start(&[], sums);
-            vector.accumulate(weights, depth, sums);
+            vector.multiply(weights, sums);
             sums.iter_mut().enumerate().for_each(|(index, sum)| *sum = f(index, (*sum).into()));
         } else {
             for (index, (sum, row)) in sums.iter_mut().zip(weights.chunks_exact(depth)).enumerate()

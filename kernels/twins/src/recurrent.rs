@@ -121,6 +121,7 @@ fn lstm<T: Width + Into<i64>>(
     let hidden_shifts = if random.one_in(6) { -31..=-1 } else { extra_bits - 23..=extra_bits - 21 };
     let params = table::Params {
         layout,
+        loops: Loops::FAST,
         input: from_fn(|_| gate_multiplier(random, -extra_bits)),
         recurrent: from_fn(|_| gate_multiplier(random, -extra_bits)),
         input_zero_point: random.int(zero_points.clone()),
@@ -134,14 +135,15 @@ fn lstm<T: Width + Into<i64>>(
             zero_point: random.int(zero_points),
         },
     };
+    let plain_params = table::Params { loops: Loops::PLAIN, ..params };
     let bias_shift = random.pick(&[0, 17, 17, 17]);
     let weights = weights(memory, &layout, |bias| shrink(bias, bias_shift));
     let [fast, plain] = [Isa::NATIVE, Isa::Portable]
         .map(|isa| memory.take_aligned(table::scratch_bytes::<T>(isa, &layout), 4));
     compare_cells(
         memory,
-        table::cell::<T, true>(&params, &weights, fast),
-        table::cell::<T, false>(&params, &weights, plain),
+        table::cell::<T>(&params, &weights, fast),
+        table::cell::<T>(&plain_params, &weights, plain),
     )
 }
 

@@ -1,137 +1,280 @@
-//! An integer LSTM's gate arithmetic. See [`gates`](crate::recurrent::lstm::gates).
+//! An integer LSTM's gate arithmetic. See [`gates`].
+//!
+//! A segment of the table is one `smlad` of its start and rise with 512 and the place along it,
+//! which `bfi` puts above the 512. A shift by a register reads only its low byte, so such a
+//! register carries a second constant above that.
 
-use super::scalar::add_high_product;
 use crate::fixed::Multiplier;
-use crate::recurrent::lstm::gates::{Emit, GATE_TO_TABLE, Squash, Update};
+use crate::recurrent::lstm::gates::{self, Emit, GATE_TO_TABLE, Squash, Update};
 use crate::recurrent::squash::table::{CENTRE, SEGMENTS};
 use crate::unary::Integer;
+use core::arch::asm;
 
-/// The straight lines of the table, evaluated by one `smlad`.
-struct Lines {
-    /// The weights of a segment's start and slope: 512, and then the place along it.
-    weights: u32,
+/// Scales `{$x}` by a multiplier below a half, and saturates it. `{deficit}` is twice the mantissa,
+/// less 2^32, and `{shift}` is one less than the right shift.
+macro_rules! scale_down {
+    ($x:literal) => {
+        concat!(
+            "smmlar {", $x, "}, {", $x, "}, {deficit}, {", $x, "}
+            add {", $x, "}, {", $x, "}, {", $x, "}, asr #31
+            asr {", $x, "}, {", $x, "}, {shift}
+            add {", $x, "}, #1
+            ssat {", $x, "}, #16, {", $x, "}, asr #1"
+        )
+    };
 }
 
-impl Lines {
-    const NEW: Self = Self { weights: 1 << 9 };
+/// As `scale_down`, for any other multiplier. `{shift}` is the left shift.
+macro_rules! scale_up {
+    ($x:literal) => {
+        concat!(
+            "lsl {", $x, "}, {", $x, "}, {shift}
+            smmlar {", $x, "}, {", $x, "}, {deficit}, {", $x, "}
+            ssat {", $x, "}, #16, {", $x, "}"
+        )
+    };
+}
 
-    /// The line at `x / 512` knots from the centre, plus `round`, and one less below the centre.
-    #[inline(always)]
-    fn at(&mut self, x: i32, round: i32) -> i32 {
-        let x = x.clamp(-(1 << 17), (1 << 17) - 1);
-        let segment: u32 = bytemuck::cast(SEGMENTS[((x >> 9) + CENTRE as i32) as usize]);
-        let value;
-        // SAFETY: the instructions touch only their registers.
-        unsafe {
-            core::arch::asm!(
-                ".cpu cortex-m4",
-                "bfi {weights}, {x}, #16, #9",
-                "add {x}, {round}, {x}, asr #31",
-                "smlad {x}, {segment}, {weights}, {x}",
-                x = inout(reg) x => value,
-                weights = inout(reg) self.weights,
-                round = in(reg) round,
-                segment = in(reg) segment,
-                options(pure, nomem, nostack, preserves_flags),
-            );
+/// Loops over pairs of `$sums` and `$gate`, with a loop for each direction of shift. `$load` joins
+/// the loads of the sums; `$body` gets the scaled sums in the halves of `{a}`, and leaves there what
+/// to store. The top half of `{shift}` is `$factor`.
+macro_rules! each_pair {
+    ($sums:ident, $by:ident, $gate:ident, $factor:expr, $load:literal, $body:expr, $($operands:tt)*) => {
+        let gate = $gate.get_mut(..$sums.len()).unwrap_or_default().as_mut_ptr_range();
+        if gate.is_empty() {
+            return;
         }
-        value
-    }
-
-    /// The logistic function of a Q3.12 number, which never reaches the table's ends.
-    #[inline(always)]
-    fn logistic(&mut self, x: i16) -> i32 {
-        self.at(i32::from(x) * GATE_TO_TABLE, (1 << 24) + (1 << 9)) >> 10
-    }
-
-    /// The hyperbolic tangent, of an argument of the table.
-    #[inline(always)]
-    fn tanh(&mut self, x: i32) -> i32 {
-        self.at(2 * x, 1 << 8) >> 9
-    }
+        macro_rules! run {
+            ($scale:ident, $shift:expr) => {
+                // SAFETY: there is a pair of sums for each pair of the gate, and `ldr` and `str`
+                // take any address. The bodies read only the table, at indices that fit nine bits.
+                unsafe {
+                    asm!(
+                        ".cpu cortex-m4",
+                        "2:",
+                        $load,
+                        "ldr {b}, [{sums}, #4]",
+                        "ldr {a}, [{sums}], #8",
+                        $scale!("a"),
+                        $scale!("b"),
+                        "pkhbt {a}, {a}, {b}, lsl #16",
+                        $body,
+                        "str {a}, [{gate}], #4",
+                        "cmp {gate}, {end}",
+                        "bne 2b",
+                        sums = inout(reg) $sums.as_ptr() => _,
+                        gate = inout(reg) gate.start => _,
+                        end = in(reg) gate.end,
+                        deficit = in(reg) $by.mantissa << 1,
+                        shift = in(reg) $shift & 0xff | $factor << 16,
+                        a = out(reg) _,
+                        b = out(reg) _,
+                        $($operands)*
+                        options(nostack),
+                    )
+                }
+            };
+        }
+        if $by.shift < 0 {
+            run!(scale_down, !$by.shift);
+        } else {
+            // Shifting everything out stands for a multiplier of zero.
+            run!(scale_up, if $by.mantissa == 0 { 32 } else { $by.shift });
+        }
+    };
 }
 
-/// Replaces each value of `gate` by `f` of it and its sum, scaled and saturated. Each direction of
-/// shift has a loop of its own.
 #[inline(always)]
-fn map_scaled(sums: &[i32], by: Multiplier, gate: &mut [i16], mut f: impl FnMut(i16, i16) -> i16) {
-    // The product with twice the mantissa, which is 2^32 more than this.
-    let deficit = by.mantissa << 1;
-    if by.shift < 0 {
-        let most = !by.shift as u32;
-        map_pairs(sums, gate, |value, sum| {
-            let high = add_high_product(sum, deficit, sum);
-            f(value, i16::saturate(high.wrapping_add(high >> 31).wrapping_shr(most).wrapping_add(1) >> 1))
-        });
-    } else {
-        let factor = i32::from(by.mantissa != 0).wrapping_shl(by.shift as u32);
-        map_pairs(sums, gate, |value, sum| {
-            let sum = sum.wrapping_mul(factor);
-            f(value, i16::saturate(add_high_product(sum, deficit, sum)))
-        });
-    }
+fn start_pairs(sums: &[[i32; 2]], by: Multiplier, gate: &mut [[i16; 2]]) {
+    each_pair!(sums, by, gate, 0, "", "",);
 }
 
-/// Goes two at a time, so that the loads come in bunches.
 #[inline(always)]
-fn map_pairs(sums: &[i32], gate: &mut [i16], mut f: impl FnMut(i16, i32) -> i16) {
+fn finish_pairs<const TANH: bool>(sums: &[[i32; 2]], by: Multiplier, gate: &mut [[i16; 2]]) {
+    // tanh(x) = 2 logistic(2x) - 1. Only that doubled argument can pass the table's ends.
+    each_pair!(
+        sums,
+        by,
+        gate,
+        GATE_TO_TABLE << u32::from(TANH),
+        "ldr {c}, [{gate}]",
+        "qadd16 {c}, {c}, {a}
+        smulbt {a}, {c}, {shift}
+        smultt {b}, {c}, {shift}
+        .if {bits} == 9
+        ssat {a}, #18, {a}
+        ssat {b}, #18, {b}
+        .endif
+        asr {c}, {a}, #9
+        asr {d}, {b}, #9
+        ldr {c}, [{centre}, {c}, lsl #2]
+        ldr {d}, [{centre}, {d}, lsl #2]
+        bfi {weights}, {a}, #16, #9
+        add {a}, {round}, {a}, asr #31
+        smlad {a}, {c}, {weights}, {a}
+        bfi {weights}, {b}, #16, #9
+        add {b}, {round}, {b}, asr #31
+        smlad {b}, {d}, {weights}, {b}
+        lsr {a}, {a}, #{bits}
+        pkhbt {a}, {a}, {b}, lsl #(16 - {bits})",
+        c = out(reg) _,
+        d = out(reg) _,
+        centre = in(reg) SEGMENTS.as_ptr().wrapping_add(CENTRE),
+        weights = inout(reg) 1 << 9 => _,
+        round = in(reg) if TANH { 1 << 8 } else { (1 << 24) + (1 << 9) },
+        bits = const 10 - TANH as u32,
+    );
+}
+
+/// Runs `pairs` over a gate, and leaves an odd last value to `alone`.
+#[inline(always)]
+fn in_pairs(
+    sums: &[i32],
+    gate: &mut [i16],
+    pairs: impl FnOnce(&[[i32; 2]], &mut [[i16; 2]]),
+    alone: impl FnOnce(&[i32], &mut [i16]),
+) {
     let len = sums.len().min(gate.len());
-    let ((pairs, last), (sum_pairs, last_sum)) = (gate[..len].as_chunks_mut::<2>(), sums[..len].as_chunks::<2>());
-    for (pair, &[first, second]) in pairs.iter_mut().zip(sum_pairs) {
-        let [a, b] = *pair;
-        *pair = [f(a, first), f(b, second)];
+    let ((sums, last_sum), (gate, last)) = (sums[..len].as_chunks(), gate[..len].as_chunks_mut());
+    pairs(sums, gate);
+    if !last.is_empty() {
+        alone(last_sum, last);
     }
-    if let ([value], &[sum]) = (last, last_sum) {
-        *value = f(*value, sum);
-    }
-}
-
-/// The function that scales a product of two Q0.15 numbers, which can be doubled without overflow.
-#[inline(always)]
-fn product_scale(by: Multiplier) -> impl Fn(i32) -> i32 {
-    let shift = by.shift.unsigned_abs() % 32;
-    let half = (1u32 << shift >> 1) as i32;
-    move |x| add_high_product(x << 1, by.mantissa, half + (x >> 31)) >> shift
 }
 
 /// See [`crate::arch::portable::lstm::start`].
-#[inline(never)]
+#[inline]
 pub fn start(sums: &[i32], by: Multiplier, gate: &mut [i16]) {
-    map_scaled(sums, by, gate, |_, term| term);
+    let alone = |sums: &[i32], gate: &mut [i16]| gates::start::<Multiplier>(sums, by, gate);
+    in_pairs(sums, gate, |sums, gate| start_pairs(sums, by, gate), alone);
 }
 
 /// See [`crate::arch::portable::lstm::finish`].
-#[inline(never)]
+#[inline]
 pub fn finish(sums: &[i32], by: Multiplier, squash: Squash, gate: &mut [i16]) {
-    let mut lines = Lines::NEW;
-    match squash {
-        Squash::Logistic => map_scaled(sums, by, gate, |value, term| lines.logistic(value.saturating_add(term)) as i16),
-        Squash::Tanh => map_scaled(sums, by, gate, |value, term| {
-            lines.tanh(i32::from(value.saturating_add(term)) * GATE_TO_TABLE) as i16
-        }),
-    }
+    let pairs = |sums: &[[i32; 2]], gate: &mut [[i16; 2]]| match squash {
+        Squash::Logistic => finish_pairs::<false>(sums, by, gate),
+        Squash::Tanh => finish_pairs::<true>(sums, by, gate),
+    };
+    in_pairs(sums, gate, pairs, |sums, gate| gates::finish::<Multiplier>(sums, by, squash, gate));
+}
+
+/// Scales `{x}`, a product of two Q0.15 numbers and so safe to double, by a multiplier below a half.
+/// `{shift}` is one less than the right shift, below twice the zero point and one. The result is
+/// doubled. Clobbers `{y}`.
+macro_rules! scale_product {
+    () => {
+        "asr {y}, {x}, #31
+        add {x}, {x}
+        smmlar {x}, {x}, {mantissa}, {y}
+        asr {x}, {x}, {shift}
+        add {x}, {x}, {shift}, asr #8"
+    };
+}
+
+/// The `{shift}` of `scale_product`.
+#[inline(always)]
+fn product_shift(by: Multiplier, zero_point: i32) -> i32 {
+    !by.shift & 0xff | zero_point << 9 | 1 << 8
 }
 
 /// See [`crate::arch::portable::lstm::update`].
-#[inline(never)]
+#[inline]
 pub fn update(constants: &Update, [input, forget, candidate]: [&[i16]; 3], cell: &mut [i16]) {
-    let (to_cell, clip) = (product_scale(constants.admitted), constants.clip);
-    for (((cell, &input), &forget), &candidate) in cell.iter_mut().zip(input).zip(forget).zip(candidate) {
-        // Both roundings of a multiplier of 2^-15 at once. The gate is positive.
-        let old = i32::from(*cell);
-        let kept = (i32::from(forget) * old + (1 << 14) + (old >> 31 | 1)) >> 15;
-        let admitted = i16::saturate(to_cell(i32::from(input) * i32::from(candidate)));
-        *cell = clip.apply(kept + i32::from(admitted)) as i16;
+    let len = cell.len().min(input.len()).min(forget.len()).min(candidate.len());
+    let Some(last) = len.checked_sub(1) else { return };
+    // SAFETY: `index` counts down through a length that all four slices have.
+    unsafe {
+        asm!(
+            ".cpu cortex-m4",
+            "2:
+            ldrsh {x}, [{input}, {index}, lsl #1]
+            ldrsh {y}, [{candidate}, {index}, lsl #1]
+            ldrsh {old}, [{cell}, {index}, lsl #1]
+            mul {x}, {x}, {y}",
+            scale_product!(),
+            "ssat {x}, #16, {x}, asr #1",
+            // Both roundings of a multiplier of 2^-15 at once: a half, and one more away from zero.
+            "ldrsh {y}, [{forget}, {index}, lsl #1]
+            mul {y}, {y}, {old}
+            asr {old}, {old}, #31
+            add {y}, {y}, {old}, lsl #1
+            add {y}, #0x4000
+            add {y}, #1
+            add {x}, {x}, {y}, asr #15
+            cmp {x}, {min}
+            it lt
+            movlt {x}, {min}
+            cmp {x}, {max}
+            it gt
+            movgt {x}, {max}
+            strh {x}, [{cell}, {index}, lsl #1]
+            subs {index}, #1
+            bpl 2b",
+            input = in(reg) input.as_ptr(),
+            forget = in(reg) forget.as_ptr(),
+            candidate = in(reg) candidate.as_ptr(),
+            cell = in(reg) cell.as_mut_ptr(),
+            index = inout(reg) last => _,
+            mantissa = in(reg) constants.admitted.mantissa,
+            shift = in(reg) product_shift(constants.admitted, 0),
+            min = in(reg) constants.clip.min,
+            max = in(reg) constants.clip.max,
+            x = out(reg) _,
+            y = out(reg) _,
+            old = out(reg) _,
+            options(nostack),
+        );
     }
 }
 
-/// See [`crate::arch::portable::lstm::emit`].
-#[inline(never)]
+/// See [`crate::arch::portable::lstm::emit`]. `T` is `i8` or `i16`.
+#[inline]
 pub fn emit<T: Integer>(constants: &Emit, output: &[i16], cell: &[i16], hidden: &mut [T]) {
-    let (to_hidden, zero_point) = (product_scale(constants.hidden), constants.zero_point);
-    let (to_table, mut lines) = (GATE_TO_TABLE.wrapping_shl((constants.cell_power + 28) as u32), Lines::NEW);
-    for ((hidden, &output), &cell) in hidden.iter_mut().zip(output).zip(cell) {
-        let shown = lines.tanh(add_high_product(i32::from(cell) << 16, to_table, 0));
-        *hidden = T::saturate(to_hidden(shown.wrapping_mul(output.into())).wrapping_add(zero_point));
+    const { assert!(size_of::<T>() <= 2) };
+    let Some(last) = hidden.len().min(output.len()).min(cell.len()).checked_sub(1) else { return };
+    // SAFETY: `index` counts down through a length that all three slices have, the store is of a
+    // `T`, and the table's index fits nine bits.
+    unsafe {
+        asm!(
+            ".cpu cortex-m4",
+            "2:
+            ldrsh {x}, [{cell}, {index}, lsl #1]
+            lsl {x}, {x}, #16
+            smmulr {x}, {x}, {to_table}
+            ssat {x}, #18, {x}, lsl #1
+            asr {y}, {x}, #9
+            ldr {y}, [{centre}, {y}, lsl #2]
+            ldrsh {gate}, [{output}, {index}, lsl #1]
+            bfi {weights}, {x}, #16, #9
+            asr {x}, {x}, #31
+            smlad {x}, {y}, {weights}, {x}
+            add {x}, #1 << 8
+            asr {x}, {x}, #9
+            mul {x}, {x}, {gate}",
+            scale_product!(),
+            "ssat {x}, #{bits}, {x}, asr #1
+            .if {bits} == 8
+            strb {x}, [{hidden}, {index}]
+            .else
+            strh {x}, [{hidden}, {index}, lsl #1]
+            .endif
+            subs {index}, #1
+            bpl 2b",
+            output = in(reg) output.as_ptr(),
+            cell = in(reg) cell.as_ptr(),
+            hidden = in(reg) hidden.as_mut_ptr(),
+            index = inout(reg) last => _,
+            to_table = in(reg) GATE_TO_TABLE.wrapping_shl((constants.cell_power + 28) as u32),
+            centre = in(reg) SEGMENTS.as_ptr().wrapping_add(CENTRE),
+            weights = inout(reg) 1 << 9 => _,
+            mantissa = in(reg) constants.hidden.mantissa,
+            shift = in(reg) product_shift(constants.hidden, constants.zero_point),
+            x = out(reg) _,
+            y = out(reg) _,
+            gate = out(reg) _,
+            bits = const 8 * size_of::<T>(),
+            options(nostack),
+        );
     }
 }

@@ -102,6 +102,7 @@ pub mod float;
 mod groups;
 pub mod lstm;
 pub mod matvec;
+pub mod product;
 pub mod scalar;
 pub mod sliding;
 

@@ -9,6 +9,7 @@ pub mod float;
 pub mod lstm;
 pub mod matvec;
 pub mod pool;
+pub mod product;
 pub mod scalar;
 pub mod sliding;
 pub mod strip;

@@ -71,6 +71,7 @@ impl Scale for Rescale {
 }
 
 /// Starts a gate from its input's sums.
+#[inline(never)]
 pub(crate) fn start<S: Scale>(sums: &[i32], by: Multiplier, gate: &mut [i16]) {
     let scale = S::by(by);
     for (value, &sum) in gate.iter_mut().zip(sums) {
@@ -80,6 +81,7 @@ pub(crate) fn start<S: Scale>(sums: &[i32], by: Multiplier, gate: &mut [i16]) {
 
 /// Adds the hidden state's sums to a gate, and takes it from Q3.12 through its activation function
 /// to Q0.15. Both the term and the total saturate.
+#[inline(never)]
 pub(crate) fn finish<S: Scale>(sums: &[i32], by: Multiplier, squash: Squash, gate: &mut [i16]) {
     let scale = S::by(by);
     for (value, &sum) in gate.iter_mut().zip(sums) {
@@ -89,6 +91,7 @@ pub(crate) fn finish<S: Scale>(sums: &[i32], by: Multiplier, squash: Squash, gat
 }
 
 /// Makes the new cell state from the finished input gate, forget gate and candidate.
+#[inline(never)]
 pub(crate) fn update<S: Scale>(
     constants: &Update,
     [input, forget, candidate]: [&[i16]; 3],
@@ -107,6 +110,7 @@ pub(crate) fn update<S: Scale>(
 }
 
 /// Makes the new hidden state from the finished output gate.
+#[inline(never)]
 pub(crate) fn emit<S: Scale, T: Integer>(
     constants: &Emit,
     output: &[i16],

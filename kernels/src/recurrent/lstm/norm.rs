@@ -1,7 +1,9 @@
 //! Layer normalisation of one gate: to zero mean and unit variance over its cells, then a gain
 //! and a bias for each cell.
 
+use crate::arch::scalar::add_high_product;
 use crate::fixed::{Multiplier, rounding_shift_right};
+use crate::int8::Rescale;
 use crate::unary::{Integer, inverse_sqrt};
 use bytemuck::{Pod, Zeroable};
 
@@ -58,10 +60,16 @@ impl Norm {
         let variance = ((mean_square - i64::from(mean) * i64::from(mean)) >> 20) as i32;
         let inverse_deviation =
             inverse_sqrt(if variance < 1 { self.least_variance } else { variance });
+        // `inverse_deviation.apply` in fewer steps. It never shifts left, and a deviation has 27 bits.
+        let Multiplier { mantissa, shift } = inverse_deviation;
+        let (right, to_gate) = (shift.unsigned_abs(), Rescale::new(self.to_gate));
+        let (half, outwards) = (1 << right >> 1, -i32::from(right > 0));
         for ((x, &gain), &bias) in values.iter_mut().zip(gain).zip(bias) {
-            let normal = inverse_deviation.apply(i32::from(*x) * 1024 - mean);
+            let doubled = 2 * (i32::from(*x) * 1024 - mean);
+            let normal =
+                add_high_product(doubled, mantissa, half + (outwards & doubled >> 31)) >> right;
             let scaled = normal.wrapping_mul(gain.into()).wrapping_add(bias);
-            *x = i16::saturate(self.to_gate.apply(rounding_shift_right(scaled, 10)));
+            *x = i16::saturate(to_gate.apply(rounding_shift_right(scaled, 10)));
         }
     }
 }

@@ -4,6 +4,7 @@ use super::norm::Norm;
 use super::{Arithmetic, Cell, INPUT, Layout, Variations, Weights, gates};
 use crate::arch;
 use crate::fixed::{Clamp, Multiplier, rounding_shift_right};
+use crate::int8::Rescale;
 use crate::isa::Isa;
 use crate::recurrent::products::{Loops, Products};
 use crate::recurrent::room::Room;
@@ -82,10 +83,10 @@ impl Shared {
         gated: &[i16],
         hidden: &mut [i8],
     ) {
-        let mut vector = products.wide(gated);
+        let (mut vector, scale) = (products.wide(gated), Rescale::new(self.projection));
         let projected = vector.map(variations.projection, |index, sum| {
             let sum = sum + i64::from(*variations.projection_bias.get(index).unwrap_or(&0));
-            let scaled = self.projection.apply(sum.clamp(i32::MIN.into(), i32::MAX.into()) as i32);
+            let scaled = scale.apply(sum.clamp(i32::MIN.into(), i32::MAX.into()) as i32);
             self.projection_clip.apply(scaled.saturating_add(self.hidden_zero_point))
         });
         hidden.iter_mut().zip(projected).for_each(|(hidden, &value)| *hidden = value as i8);
@@ -188,6 +189,7 @@ impl Arithmetic for Series<'_> {
 
     fn emit(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [i8]) {
         let Params { shared, gated, gated_zero_point, .. } = self.params;
+        let gated = Rescale::new(*gated);
         for (gate, &cell) in gate.iter_mut().zip(cell) {
             let product = logistic(*gate) * tanh(cell, shared.cell_integer_bits);
             *gate = i8::saturate(gated.apply(product).saturating_add(*gated_zero_point)).into();
@@ -204,7 +206,8 @@ impl Arithmetic for Series<'_> {
 /// Adds each term, scaled, to its sum. Only the total saturates.
 #[inline]
 fn add_scaled(terms: impl Iterator<Item = i32>, multiplier: Multiplier, sums: &mut [i16]) {
+    let scale = Rescale::new(multiplier);
     for (sum, term) in sums.iter_mut().zip(terms) {
-        *sum = i16::saturate(multiplier.apply(term).saturating_add((*sum).into()));
+        *sum = i16::saturate(scale.apply(term).saturating_add((*sum).into()));
     }
 }

@@ -20,12 +20,17 @@ use crate::unary::Integer;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
+/// The frames that this build's back end weighs at once.
+const BATCH: usize = Batch::capacity(Isa::NATIVE);
+
 /// The constants of the LSTM.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Params {
     /// Its sizes. It runs forward.
     pub layout: Layout,
+    /// Its inner loops.
+    pub loops: Loops,
     /// For each gate, from the input's sums to Q3.12.
     pub input: [Multiplier; 4],
     /// For each gate, from the hidden state's sums to Q3.12.
@@ -38,9 +43,15 @@ pub struct Params {
     pub emit: Emit,
 }
 
-/// The [`Arithmetic`] whose activation functions come from a table. `FAST` chooses the back end's
-/// loops over the plain ones, and is a constant so that a firmware need not link both.
-pub struct Table<'a, T: Width, const FAST: bool> {
+impl Params {
+    #[inline]
+    fn is_fast(&self) -> bool {
+        self.loops != Loops::PLAIN
+    }
+}
+
+/// The [`Arithmetic`] whose activation functions come from a table.
+pub struct Table<'a, T: Width> {
     params: &'a Params,
     weights: &'a Weights<'a, i8, T::Bias>,
     products: Products<'a>,
@@ -55,18 +66,14 @@ pub trait Width: Integer {
     fn batch(isa: Isa) -> usize;
 
     /// Starts the gates of each of `frames`.
-    fn start<const FAST: bool>(
-        table: &mut Table<'_, Self, FAST>,
-        frames: &[Self],
-        gates: &mut [i16],
-    );
+    fn start(table: &mut Table<'_, Self>, frames: &[Self], gates: &mut [i16]);
 
     /// Adds the hidden state's products to the gates, and applies their activation functions.
-    fn finish<const FAST: bool>(
-        table: &mut Table<'_, Self, FAST>,
-        hidden: &[Self],
-        gates: &mut [i16],
-    );
+    fn finish(table: &mut Table<'_, Self>, hidden: &[Self], gates: &mut [i16]);
+
+    /// Makes the hidden state. Each type names the one generic function, so that it is compiled here,
+    /// for speed, and not in a caller that is compiled for size.
+    fn emit(params: &Params, gate: &[i16], cell: &[i16], hidden: &mut [Self]);
 }
 
 /// The frames that are weighed at once. A batch that is not full is no faster than single frames.
@@ -87,21 +94,20 @@ pub fn scratch_bytes<T: Width>(isa: Isa, layout: &Layout) -> usize {
 
 /// The LSTM that these describe.
 #[inline]
-pub fn cell<'a, T: Width, const FAST: bool>(
+pub fn cell<'a, T: Width>(
     params: &'a Params,
     weights: &'a Weights<'a, i8, T::Bias>,
     scratch: &'a mut [u8],
-) -> Cell<'a, Table<'a, T, FAST>> {
+) -> Cell<'a, Table<'a, T>> {
     let (layout, mut room) = (&params.layout, Room(scratch));
-    let (loops, look_ahead) =
-        if FAST { (Loops::FAST, look_ahead::<T>(Isa::NATIVE, layout)) } else { (Loops::PLAIN, 1) };
+    let look_ahead = if params.is_fast() { look_ahead::<T>(Isa::NATIVE, layout) } else { 1 };
     let rows = look_ahead * layout.cells as usize;
     let gates = room.take(4 * rows);
-    let products = Products::new(loops, rows, room);
+    let products = Products::new(params.loops, rows, room);
     Cell { layout, arithmetic: Table { params, weights, products }, gates, look_ahead }
 }
 
-impl<T: Width, const FAST: bool> Arithmetic for Table<'_, T, FAST> {
+impl<T: Width> Arithmetic for Table<'_, T> {
     type Activation = T;
     type Value = i16;
 
@@ -118,14 +124,17 @@ impl<T: Width, const FAST: bool> Arithmetic for Table<'_, T, FAST> {
 
     #[inline]
     fn update(&self, [input, forget, candidate]: [&mut [i16]; 3], cell: &mut [i16]) {
-        let update = if FAST { arch::lstm::update } else { gates::update::<Multiplier> };
-        update(&self.params.update, [input, forget, candidate], cell);
+        let opened = [&*input, forget, candidate];
+        if self.params.is_fast() {
+            arch::lstm::update(&self.params.update, opened, cell);
+        } else {
+            gates::update::<Multiplier>(&self.params.update, opened, cell);
+        }
     }
 
     #[inline]
     fn emit(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [T]) {
-        let emit = if FAST { arch::lstm::emit } else { gates::emit::<Multiplier, T> };
-        emit(&self.params.emit, gate, cell, hidden);
+        T::emit(self.params, gate, cell, hidden);
     }
 }
 
@@ -137,30 +146,47 @@ impl Width for i8 {
         Batch::capacity(isa)
     }
 
-    fn start<const FAST: bool>(table: &mut Table<'_, i8, FAST>, frames: &[i8], gates: &mut [i16]) {
-        if FAST && start_batch(table, frames, gates).is_some() {
+    #[inline(never)]
+    fn start(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) {
+        if table.params.is_fast() && start_batch(table, frames, gates).is_some() {
             return;
         }
         let Table { params, weights, products } = table;
         let [inputs, _, cells] = params.layout.sizes();
-        let start = if FAST { arch::lstm::start } else { gates::start::<Multiplier> };
+
         for (index, frame) in frames.chunks_exact(inputs).enumerate() {
             let mut frame = products.narrow(frame, params.input_zero_point);
             for gate in 0..4 {
-                let sums = frame.sums(weights.input[gate], weights.bias[gate]);
-                start(sums, params.input[gate], row_mut(gates, 4 * index + gate, cells));
+                let sums = frame.sums_of(cells, weights.input[gate], weights.bias[gate]);
+                start(params, sums, params.input[gate], row_mut(gates, 4 * index + gate, cells));
             }
         }
     }
 
-    fn finish<const FAST: bool>(table: &mut Table<'_, i8, FAST>, hidden: &[i8], gates: &mut [i16]) {
+    #[inline(never)]
+    fn emit(params: &Params, gate: &[i16], cell: &[i16], hidden: &mut [i8]) {
+        emit(params, gate, cell, hidden);
+    }
+
+    #[inline(never)]
+    fn finish(table: &mut Table<'_, i8>, hidden: &[i8], gates: &mut [i16]) {
         let Table { params, weights, products } = table;
-        let folded = |gate: usize| weights.bias[gate].get(hidden.len()..).unwrap_or_default();
+
+        let folded = |gate: usize| {
+            // A constant, so that other cores spend nothing on it.
+            let bias = if crate::int8::Layout::NATIVE.matvec.wants_folded_bias {
+                weights.bias[gate]
+            } else {
+                &[]
+            };
+            bias.get(hidden.len()..).unwrap_or_default()
+        };
         let zero_point = if folded(0).is_empty() { params.emit.zero_point } else { 0 };
         let mut vector = products.narrow(hidden, zero_point);
         for gate in 0..4 {
-            let sums = vector.sums(weights.recurrent[gate], folded(gate));
-            finish::<FAST>(
+            let sums = vector.sums_of(hidden.len(), weights.recurrent[gate], folded(gate));
+            finish(
+                params,
                 sums,
                 params.recurrent[gate],
                 Squash::of(gate),
@@ -170,21 +196,38 @@ impl Width for i8 {
     }
 }
 
+#[inline(never)]
+fn start(params: &Params, sums: &[i32], by: Multiplier, gate: &mut [i16]) {
+    if params.is_fast() {
+        arch::lstm::start(sums, by, gate);
+    } else {
+        gates::start::<Multiplier>(sums, by, gate);
+    }
+}
+
 #[inline(always)]
-fn finish<const FAST: bool>(sums: &[i32], by: Multiplier, squash: Squash, gate: &mut [i16]) {
-    let finish = if FAST { arch::lstm::finish } else { gates::finish::<Multiplier> };
-    finish(sums, by, squash, gate);
+fn finish(params: &Params, sums: &[i32], by: Multiplier, squash: Squash, gate: &mut [i16]) {
+    if params.is_fast() {
+        arch::lstm::finish(sums, by, squash, gate);
+    } else {
+        gates::finish::<Multiplier>(sums, by, squash, gate);
+    }
+}
+
+#[inline(always)]
+fn emit<T: Integer>(params: &Params, gate: &[i16], cell: &[i16], hidden: &mut [T]) {
+    if params.is_fast() {
+        arch::lstm::emit(&params.emit, gate, cell, hidden);
+    } else {
+        gates::emit::<Multiplier, T>(&params.emit, gate, cell, hidden);
+    }
 }
 
 /// Starts the gates of `frames`, if they are a full batch of more than one.
 #[inline]
-fn start_batch<const FAST: bool>(
-    table: &mut Table<'_, i8, FAST>,
-    frames: &[i8],
-    gates: &mut [i16],
-) -> Option<()> {
+fn start_batch(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) -> Option<()> {
     let Table { params, weights, products } = table;
-    let ([inputs, _, cells], count) = (params.layout.sizes(), Batch::capacity(Isa::NATIVE));
+    let ([inputs, _, cells], count) = (params.layout.sizes(), BATCH);
     if count == 1 {
         return None;
     }
@@ -212,7 +255,7 @@ impl Width for i16 {
         1
     }
 
-    fn start<const FAST: bool>(table: &mut Table<'_, i16, FAST>, frame: &[i16], gates: &mut [i16]) {
+    fn start(table: &mut Table<'_, i16>, frame: &[i16], gates: &mut [i16]) {
         let Table { params, weights, products } = table;
         let mut frame = products.wide(frame);
 
@@ -223,18 +266,19 @@ impl Width for i16 {
         }
     }
 
-    fn finish<const FAST: bool>(
-        table: &mut Table<'_, i16, FAST>,
-        hidden: &[i16],
-        gates: &mut [i16],
-    ) {
+    #[inline(never)]
+    fn emit(params: &Params, gate: &[i16], cell: &[i16], hidden: &mut [i16]) {
+        emit(params, gate, cell, hidden);
+    }
+
+    fn finish(table: &mut Table<'_, i16>, hidden: &[i16], gates: &mut [i16]) {
         let Table { params, weights, products } = table;
         let mut vector = products.wide(hidden);
         for (gate, values) in gates.chunks_exact_mut(hidden.len()).enumerate() {
             const ONE: Multiplier = Multiplier { mantissa: 1 << 30, shift: 1 };
             let terms =
                 scale_wide(&mut vector, weights.recurrent[gate], &[], params.recurrent[gate]);
-            finish::<FAST>(terms, ONE, Squash::of(gate), values);
+            finish(params, terms, ONE, Squash::of(gate), values);
         }
     }
 }

@@ -28,6 +28,9 @@ fn decay(magnitude: u32, integer_bits: u32) -> i32 {
     let series = x + ((times(higher, THIRD) + square + 1) >> 1);
     let mut y = (AT_CENTRE + times(AT_CENTRE, series)).min(ONE);
     for factor in HALVINGS {
+        if quarters == 0 {
+            break;
+        }
         if quarters & 1 != 0 {
             y = times(y, factor);
         }

@@ -1,5 +1,6 @@
 //! The inputs and outputs of operators that walk a sequence, and the walk itself.
 
+use super::Signal;
 use crate::lower::Graph;
 use crate::lower::prelude::*;
 use goldcrest_kernels::recurrent::Sequence;
@@ -43,14 +44,18 @@ pub(crate) fn time_axis(graph: &Graph) -> usize {
     usize::from(orders.find(|order| *order != Ok(Order::Single)) != Some(Ok(Order::TimeMajor)))
 }
 
-/// A forward walk over `input` whose frames have `input_size` values and give `output_size`.
-pub(super) fn sequence(
+/// Input `index`, and a forward walk over it whose frames have `input_size` values and give
+/// `output_size`.
+#[inline(never)]
+pub(super) fn input(
+    cx: &mut Lowering,
     op: &Node,
-    input: &Tensor,
-    input_size: u32,
-    output_size: u32,
-) -> Result<Sequence> {
-    let order = Order::of(op)?;
+    index: usize,
+    dtype: DType,
+    [input_size, output_size]: [u32; 2],
+) -> Result<(Signal, Sequence)> {
+    let (order, input) = (Order::of(op)?, &mut Tensor::blank());
+    cx.read_input(input, op, index)?;
     let last_axis = if order == Order::Single { 1 } else { 2 };
     input.expect_rank(last_axis + 1)?;
     input.expect_dim(last_axis, input_size)?;
@@ -59,40 +64,38 @@ pub(super) fn sequence(
         Order::BatchMajor => (input.shape[0], input.shape[1], 0),
         Order::TimeMajor => (input.shape[1], input.shape[0], Sequence::TIME_MAJOR),
     };
-    Ok(Sequence { batches, steps, input_size, output_size, output_stride: output_size, flags })
+    let sequence =
+        Sequence { batches, steps, input_size, output_size, output_stride: output_size, flags };
+    Ok((Signal::of(input, dtype)?, sequence))
 }
 
-/// Output `index`, with `size` values for each frame of `input`.
+/// Output `index`, with a stride's values for each frame; if `op` is no sequence operator, for
+/// each batch.
+#[inline(never)]
 fn output(
     cx: &mut Lowering,
     op: &Node,
     index: usize,
-    input: &Tensor,
-    size: u32,
-) -> Result<Operand> {
-    let mut shape = input.shape;
-    shape.set_dim(shape.len().wrapping_sub(1), size)?;
-    output_data(cx, op, index, input.dtype, &shape)
-}
-
-#[inline(never)]
-fn output_data(
-    cx: &mut Lowering,
-    op: &Node,
-    index: usize,
     dtype: DType,
-    shape: &[u32],
+    sequence: &Sequence,
 ) -> Result<Operand> {
+    let Sequence { batches, steps, output_stride: size, .. } = *sequence;
+    let shape: &[u32] = match Order::of(op)? {
+        Order::Single => &[batches, size],
+        Order::BatchMajor => &[batches, steps, size],
+        Order::TimeMajor => &[steps, batches, size],
+    };
     let output = &mut Tensor::blank();
     cx.make_output(output, op, index, (dtype, shape), None).map(|()| output.data)
 }
 
 /// The output of an operator with one direction. If only its last step is read, the operator
 /// writes that alone, in the reader's place.
+#[inline(never)]
 pub(super) fn forward_output(
     cx: &mut Lowering,
     op: &Node,
-    input: &Tensor,
+    dtype: DType,
     sequence: &mut Sequence,
 ) -> Result<Operand> {
     if let Some(reader) = cx.sole_reader(op)
@@ -100,9 +103,9 @@ pub(super) fn forward_output(
     {
         cx.absorb(&reader);
         sequence.flags |= Sequence::LAST_ONLY;
-        return output_data(cx, &reader, 0, input.dtype, &[sequence.batches, sequence.output_size]);
+        return output(cx, &reader, 0, dtype, sequence);
     }
-    output(cx, op, 0, input, sequence.output_size)
+    output(cx, op, 0, dtype, sequence)
 }
 
 /// Whether `reader` is the slice that Keras puts after a layer without `return_sequences`.
@@ -150,7 +153,6 @@ fn takes_last_step(
 pub(super) fn bidirectional_outputs(
     cx: &mut Lowering,
     op: &Node,
-    input: &Tensor,
     merged: bool,
     [forward, backward]: [&mut Sequence; 2],
 ) -> Result<[Operand; 2]> {
@@ -158,13 +160,15 @@ pub(super) fn bidirectional_outputs(
         return Err(Problem::Invalid("the two directions have different frames"));
     }
     backward.flags |= Sequence::BACKWARD;
-    let sizes = [forward.output_size, backward.output_size];
     if !merged {
-        return Ok([output(cx, op, 0, input, sizes[0])?, output(cx, op, 1, input, sizes[1])?]);
+        return Ok([
+            output(cx, op, 0, DType::F32, forward)?,
+            output(cx, op, 1, DType::F32, backward)?,
+        ]);
     }
-    let stride = sizes[0] + sizes[1];
+    let stride = forward.output_size + backward.output_size;
     (forward.output_stride, backward.output_stride) = (stride, stride);
-    Ok([output(cx, op, 0, input, stride)?; 2])
+    Ok([output(cx, op, 0, DType::F32, forward)?; 2])
 }
 
 /// The second input of a bidirectional operator, as a stack of them uses it.

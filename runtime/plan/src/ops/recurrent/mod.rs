@@ -26,6 +26,7 @@ impl Scaled {
     const NONE: Self = Self { data: Operand::NONE, scale: 1.0 };
 
     /// Input `index`, which must have this type and shape.
+    #[inline(never)]
     fn read(
         cx: &mut Lowering,
         op: &Node,
@@ -58,6 +59,26 @@ impl Scaled {
     }
 }
 
+/// An input or a state. It is a fifth of the size of a [`Tensor`], and the stack counts as RAM.
+#[derive(Clone, Copy)]
+struct Signal {
+    data: Operand,
+    /// Its quantisation, if it is an integer.
+    affine: Affine,
+}
+
+impl Signal {
+    fn of(tensor: &Tensor, dtype: DType) -> Result<Self> {
+        tensor.expect_type(dtype)?;
+        let affine = match dtype {
+            DType::I8 => tensor.affine()?,
+            DType::I16 => Affine { scale: symmetric_scale(tensor)?, zero_point: 0 },
+            _ => Affine { scale: 1.0, zero_point: 0 },
+        };
+        Ok(Self { data: tensor.data, affine })
+    }
+}
+
 /// The one scale of a tensor whose zero point must be zero.
 fn symmetric_scale(tensor: &Tensor) -> Result<f32> {
     match tensor.affine()? {
@@ -67,6 +88,7 @@ fn symmetric_scale(tensor: &Tensor) -> Result<f32> {
 }
 
 /// The rows and columns of the matrix at input `index`, which decides an operator's sizes.
+#[inline(never)]
 fn matrix_size(cx: &mut Lowering, op: &Node, index: usize) -> Result<[u32; 2]> {
     let matrix = &mut Tensor::blank();
     cx.read_input(matrix, op, index)?;
@@ -77,19 +99,21 @@ fn matrix_size(cx: &mut Lowering, op: &Node, index: usize) -> Result<[u32; 2]> {
 }
 
 /// The variable at input `index`, which holds `size` values for each batch.
-fn state<'g>(
+#[inline(never)]
+fn state(
     cx: &mut Lowering,
-    op: &Node<'g>,
+    op: &Node,
     index: usize,
-    batches: u32,
-    size: u32,
-) -> Result<Tensor<'g>> {
-    let state = cx.input(op, index)?;
+    dtype: DType,
+    [batches, size]: [u32; 2],
+) -> Result<Signal> {
+    let state = &mut Tensor::blank();
+    cx.read_input(state, op, index)?;
     state.expect_count(batches.saturating_mul(size))?;
     if !state.is_variable() {
         return Err(Problem::Invalid("a recurrent operator's state is not a variable"));
     }
-    Ok(state)
+    Signal::of(state, dtype)
 }
 
 /// Scratch of a size that a kernel worked out.

@@ -20,11 +20,11 @@ operators! {
 }
 
 /// One direction of an operator, checked.
-struct Direction<'g> {
+struct Direction {
     params: Params,
-    input: Tensor<'g>,
-    /// The operands of [`Tensors`], after the input.
-    tensors: [Operand; 5],
+
+    /// The operands of [`Tensors`].
+    tensors: [Operand; 6],
     hidden: Operand,
 }
 
@@ -36,24 +36,22 @@ struct Slots {
     auxiliary_weights: usize,
 }
 
-impl<'g> Direction<'g> {
-    fn read(cx: &mut Lowering, op: &Node<'g>, slots: Slots, stacking: Stacking) -> Result<Self> {
+impl Direction {
+    fn read(cx: &mut Lowering, op: &Node, slots: Slots, stacking: Stacking) -> Result<Self> {
         let (kind, activation_id, asymmetric_id) = match op.opcode() {
             Opcode::RNN => (OptionsKind::Rnn, 0, 1),
             Opcode::UNIDIRECTIONAL_SEQUENCE_RNN => (OptionsKind::SequenceRnn, 1, 2),
             _ => (OptionsKind::BidirectionalSequenceRnn, 1, 3),
         };
         let (options, dtype) = (op.options(kind)?, op.declared(Slot::Input(1))?.dtype);
-        let input = cx.input(op, slots.input)?;
-        input.expect_type(DType::F32)?;
+
         let [units, inputs] = matrix_size(cx, op, slots.weights)?;
-        let sequence = frames::sequence(op, &input, inputs, units)?;
+        let (input, sequence) = frames::input(cx, op, slots.input, DType::F32, [inputs, units])?;
 
         let weights = Scaled::read(cx, op, slots.weights, dtype, &[units, inputs])?;
         let recurrent = Scaled::read(cx, op, slots.weights + 1, dtype, &[units, units])?;
         let bias = Scaled::read(cx, op, slots.weights + 2, DType::F32, &[units])?;
-        let hidden = state(cx, op, slots.weights + 3, sequence.batches, units)?;
-        hidden.expect_type(DType::F32)?;
+        let hidden = state(cx, op, slots.weights + 3, DType::F32, [sequence.batches, units])?;
         let auxiliary = match stacking.auxiliary_size {
             0 => Scaled::NONE,
             size => Scaled::read(cx, op, slots.auxiliary_weights, dtype, &[units, size])?,
@@ -65,15 +63,21 @@ impl<'g> Direction<'g> {
             mode: mode(cx, &options, asymmetric_id),
             scales: [weights.scale, auxiliary.scale, recurrent.scale],
         };
-        let tensors = [stacking.auxiliary, weights.data, auxiliary.data, recurrent.data, bias.data];
-        Ok(Self { params, input, tensors, hidden: hidden.data })
+        let tensors = [
+            input.data,
+            stacking.auxiliary,
+            weights.data,
+            auxiliary.data,
+            recurrent.data,
+            bias.data,
+        ];
+        Ok(Self { params, tensors, hidden: hidden.data })
     }
 
     fn emit<W: FloatWeight>(&self, cx: &mut Lowering, output: Operand) -> Result<()> {
         let scratch = scratch(cx, self.params.scratch_bytes::<W>(cx.isa()))?;
-        let mut inputs = [self.input.data; 6];
-        inputs[1..].copy_from_slice(&self.tensors);
-        cx.emit(W::RNN, &self.params, &inputs, &[output, self.hidden, scratch])
+
+        cx.emit(W::RNN, &self.params, &self.tensors, &[output, self.hidden, scratch])
     }
 }
 
@@ -81,7 +85,7 @@ const FORWARD: Slots = Slots { input: 0, weights: 1, auxiliary_weights: 10 };
 
 fn lower<W: FloatWeight>(cx: &mut Lowering, op: &Node) -> Result<()> {
     let mut rnn = Direction::read(cx, op, FORWARD, Stacking::NONE)?;
-    let output = frames::forward_output(cx, op, &rnn.input, &mut rnn.params.sequence)?;
+    let output = frames::forward_output(cx, op, DType::F32, &mut rnn.params.sequence)?;
     rnn.emit::<W>(cx, output)
 }
 
@@ -96,7 +100,7 @@ fn lower_bidirectional<W: FloatWeight>(cx: &mut Lowering, op: &Node) -> Result<(
         false,
     ));
     let sequences = [&mut forward.params.sequence, &mut backward.params.sequence];
-    let outputs = frames::bidirectional_outputs(cx, op, &forward.input, merged, sequences)?;
+    let outputs = frames::bidirectional_outputs(cx, op, merged, sequences)?;
     forward.emit::<W>(cx, outputs[0])?;
     backward.emit::<W>(cx, outputs[1])
 }

@@ -1,6 +1,6 @@
 //! SVDF.
 
-use super::{FloatWeight, Scaled, float_activation, matrix_size, mode, scratch, state};
+use super::{FloatWeight, Scaled, Signal, float_activation, matrix_size, mode, scratch, state};
 use crate::lower::prelude::*;
 use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::recurrent::svdf::{Float, Layout, Quantized, Tensors};
@@ -26,7 +26,7 @@ struct Svdf<'g> {
     feature: Scaled,
     time: Scaled,
     bias: Operand,
-    state: Tensor<'g>,
+    state: Signal,
     output: Tensor<'g>,
 }
 
@@ -45,7 +45,7 @@ impl<'g> Svdf<'g> {
         }
         let ([batches, _], units) = (input.dims()?, filters / rank);
         input.expect_dim(1, inputs)?;
-        let svdf = Self {
+        Ok(Self {
             layout: Layout { inputs, units, rank, memory },
             options,
             activation: Activation::read(&options, 1)?,
@@ -59,11 +59,9 @@ impl<'g> Svdf<'g> {
             )?,
             time: Scaled::read(cx, op, 2, time, &[filters, memory])?,
             bias: Scaled::optional(cx, op, 3, bias, &[units])?.data,
-            state: state(cx, op, 4, batches, filters * memory)?,
+            state: state(cx, op, 4, state_type, [batches, filters * memory])?,
             output: cx.output(op, 0, input.dtype, &[batches, units])?,
-        };
-        svdf.state.expect_type(state_type)?;
-        Ok(svdf)
+        })
     }
 
     fn inputs(&self) -> [Operand; 4] {
@@ -91,8 +89,7 @@ fn lower_float<W: FloatWeight>(cx: &mut Lowering, op: &Node) -> Result<()> {
 fn lower_quantized(cx: &mut Lowering, op: &Node) -> Result<()> {
     let width = op.declared(Slot::Input(2))?.dtype;
     let svdf = Svdf::read(cx, op, [width, DType::I32, width])?;
-    let (input, state, output) =
-        (svdf.input.affine()?, svdf.state.affine()?, svdf.output.affine()?);
+    let (input, state, output) = (svdf.input.affine()?, svdf.state.affine, svdf.output.affine()?);
     let params = Quantized {
         layout: svdf.layout,
         loops: Loops::of(cx.isa()),

@@ -3,7 +3,7 @@
 
 use super::{cell_power, expect_tanh};
 use crate::lower::prelude::*;
-use crate::ops::recurrent::{Scaled, matrix_size, multiplier};
+use crate::ops::recurrent::{Scaled, matrix_size, multiplier, symmetric_scale};
 use goldcrest_kernels::recurrent::lstm::basic::{
     Basic, CELL_POWER, Outputs, Params, ZERO_POINT, step,
 };
@@ -36,7 +36,8 @@ fn lower_u8(cx: &mut Lowering, op: &Node) -> Result<()> {
             return Err(Problem::ZeroPoint { slot, found });
         }
     }
-    cell_power(&op.declared(Slot::Output(1))?, CELL_POWER..=CELL_POWER)?;
+    let cell = Slot::Output(1);
+    cell_power(cell, symmetric_scale(&op.declared(cell)?)?, CELL_POWER..=CELL_POWER)?;
     let params = Params {
         weight_zero_point: op.declared(Slot::Input(2))?.affine()?.zero_point,
         to_gate: multiplier(4096.0 * op.declared(Slot::Input(3))?.affine()?.scale),

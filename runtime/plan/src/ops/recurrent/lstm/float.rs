@@ -27,7 +27,7 @@ operators! {
 const OPERANDS: usize = VARIED_OPERANDS + 9;
 
 fn lower<W: FloatWeight>(cx: &mut Lowering, op: &Node) -> Result<()> {
-    let lstm = Lstm::forward(cx, op)?;
+    let lstm = Lstm::forward(cx, op, DType::F32)?;
     emit::<W>(cx, &lstm, Stacking::NONE, 0)
 }
 
@@ -35,14 +35,17 @@ fn lower_bidirectional<W: FloatWeight>(cx: &mut Lowering, op: &Node) -> Result<(
     const AUXILIARY_INPUT: usize = 39;
     const AUXILIARY_WEIGHTS: [usize; 2] = [40, 44];
     let stacking = Stacking::read(cx, op, AUXILIARY_INPUT, AUXILIARY_WEIGHTS[0] + FORGET)?;
-    let mut forward = Lstm::read(cx, op, Slots { input: 0, weights: 1, state: 35 })?;
-    let mut backward =
-        Lstm::read(cx, op, Slots { input: stacking.backward_input, weights: 18, state: 37 })?;
-    backward.input.expect_type(DType::F32)?;
+    let mut forward = Lstm::read(cx, op, DType::F32, Slots { input: 0, weights: 1, state: 35 })?;
+    let mut backward = Lstm::read(
+        cx,
+        op,
+        DType::F32,
+        Slots { input: stacking.backward_input, weights: 18, state: 37 },
+    )?;
+
     let merged = forward.options.get(Field::new(3, "merge_outputs", false));
     let sequences = [&mut forward.layout.sequence, &mut backward.layout.sequence];
-    [forward.output, backward.output] =
-        frames::bidirectional_outputs(cx, op, &forward.input, merged, sequences)?;
+    [forward.output, backward.output] = frames::bidirectional_outputs(cx, op, merged, sequences)?;
     emit::<W>(cx, &forward, stacking, AUXILIARY_WEIGHTS[0])?;
     emit::<W>(cx, &backward, stacking, AUXILIARY_WEIGHTS[1])
 }
@@ -59,7 +62,11 @@ fn emit<W: FloatWeight>(
     let first_recurrent = lstm.weights + offset::RECURRENT;
     // As in LiteRT, it is the rank that says so, and not the option.
     let (recurrent, diagonal) = if cx.input(op, first_recurrent + FORGET)?.shape.len() == 1 {
-        lstm.hidden.expect_count(lstm.cell.count())?;
+        if layout.sequence.output_size != layout.cells {
+            return Err(Problem::Invalid(
+                "diagonal recurrent weights with a projection to another size",
+            ));
+        }
         (none, lstm.gates(cx, first_recurrent, DType::F32, None)?)
     } else {
         (lstm.gates(cx, first_recurrent, dtype, Some(layout.sequence.output_size))?, none)

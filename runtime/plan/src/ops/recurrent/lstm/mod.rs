@@ -8,7 +8,7 @@ mod table;
 
 pub(super) use float::run as run_float;
 
-use super::{Scaled, frames, matrix_size, state};
+use super::{Scaled, Signal, frames, matrix_size, state};
 use crate::lower::prelude::*;
 use goldcrest_kernels::recurrent::lstm::{
     Arithmetic, Cell, INPUT, Layout, State, Variations, Weights,
@@ -25,6 +25,8 @@ mod offset {
     pub const PROJECTION_BIAS: usize = 16;
 }
 
+/// The hidden state of an operator with one direction, which the cell state follows.
+const STATE: usize = 18;
 /// The first gain of layer normalisation, which only an operator with one direction has.
 const GAINS: usize = 20;
 
@@ -51,25 +53,28 @@ struct Lstm<'g> {
     weights: usize,
     layout: Layout,
     options: Options<'g>,
-    input: Tensor<'g>,
-    hidden: Tensor<'g>,
-    cell: Tensor<'g>,
+    /// The type of the input, the hidden state and the output.
+    dtype: DType,
+    input: Signal,
+    hidden: Signal,
+    cell: Signal,
     output: Operand,
 }
 
 impl<'g> Lstm<'g> {
     /// The cell of an operator with one direction, and its output.
-    fn forward(cx: &mut Lowering, op: &'g Node<'g>) -> Result<Self> {
+    fn forward(cx: &mut Lowering, op: &'g Node<'g>, dtype: DType) -> Result<Self> {
         if !matches!(op.input_count(), 20 | 24) {
             return Err(Problem::Invalid("an LSTM has neither 20 nor 24 inputs"));
         }
-        let mut lstm = Self::read(cx, op, Slots { input: 0, weights: 1, state: 18 })?;
-        lstm.output = frames::forward_output(cx, op, &lstm.input, &mut lstm.layout.sequence)?;
+        let mut lstm = Self::read(cx, op, dtype, Slots { input: 0, weights: 1, state: STATE })?;
+        lstm.output = frames::forward_output(cx, op, dtype, &mut lstm.layout.sequence)?;
         Ok(lstm)
     }
 
     /// A cell that has no output yet.
-    fn read(cx: &mut Lowering, op: &'g Node<'g>, slots: Slots) -> Result<Self> {
+    #[inline(never)]
+    fn read(cx: &mut Lowering, op: &'g Node<'g>, dtype: DType, slots: Slots) -> Result<Self> {
         let options = op.options(match op.opcode() {
             Opcode::LSTM => OptionsKind::Lstm,
             Opcode::UNIDIRECTIONAL_SEQUENCE_LSTM => OptionsKind::UnidirectionalSequenceLstm,
@@ -78,24 +83,29 @@ impl<'g> Lstm<'g> {
         if op.opcode() == Opcode::LSTM {
             options.within(basic::KERNEL_TYPE, 0..=0)?;
         }
-        let (input, weights) = (cx.input(op, slots.input)?, slots.weights);
+        let weights = slots.weights;
         // The input gate may be absent; the forget gate never is.
         let [cells, inputs] = matrix_size(cx, op, weights + 1)?;
         let projection = weights + offset::PROJECTION;
         let outputs =
             if op.has_input(projection) { matrix_size(cx, op, projection)?[0] } else { cells };
-        let sequence = frames::sequence(op, &input, inputs, outputs)?;
-        let hidden = state(cx, op, slots.state, sequence.batches, outputs)?;
-        let cell = state(cx, op, slots.state + 1, sequence.batches, cells)?;
-        hidden.expect_type(input.dtype)?;
-        cell.expect_type(if input.dtype == DType::F32 { DType::F32 } else { DType::I16 })?;
+        let (input, sequence) = frames::input(cx, op, slots.input, dtype, [inputs, outputs])?;
+        let cell_type = if dtype == DType::F32 { DType::F32 } else { DType::I16 };
+        let hidden = state(cx, op, slots.state, dtype, [sequence.batches, outputs])?;
+        let cell = state(cx, op, slots.state + 1, cell_type, [sequence.batches, cells])?;
+
         let layout = Layout { sequence, cells };
-        Ok(Self { op, weights, layout, options, input, hidden, cell, output: Operand::NONE })
+        Ok(Self { op, weights, layout, options, dtype, input, hidden, cell, output: Operand::NONE })
     }
 
     /// Whether the input gate is one less the forget gate (CIFG), and so has no tensors.
     fn is_coupled(&self) -> bool {
         !self.op.has_input(self.weights) && !self.op.has_input(self.weights + offset::RECURRENT)
+    }
+
+    /// See [`cell_power`].
+    fn cell_power(&self, allowed: core::ops::RangeInclusive<i32>) -> Result<i32> {
+        cell_power(Slot::Input(STATE as u16 + 1), self.cell.affine.scale, allowed)
     }
 
     /// The first gate that has tensors.
@@ -120,14 +130,19 @@ impl<'g> Lstm<'g> {
         Ok(gates)
     }
 
-    /// The input weights, recurrent weights and biases.
-    fn common(&self, cx: &mut Lowering, weights: DType, bias: DType) -> Result<[Gates; 3]> {
-        let (first, sequence) = (self.weights, &self.layout.sequence);
-        Ok([
-            self.gates(cx, first, weights, Some(sequence.input_size))?,
-            self.gates(cx, first + offset::RECURRENT, weights, Some(sequence.output_size))?,
-            self.gates(cx, first + offset::BIAS, bias, None)?,
-        ])
+    /// Reads the input weights, recurrent weights and biases of an integer cell.
+    #[inline(never)]
+    fn common(&self, cx: &mut Lowering, bias: DType, into: &mut [Gates; 3]) -> Result<()> {
+        let sequence = &self.layout.sequence;
+        let kinds = [
+            (0, DType::I8, Some(sequence.input_size)),
+            (offset::RECURRENT, DType::I8, Some(sequence.output_size)),
+            (offset::BIAS, bias, None),
+        ];
+        for (gates, &(offset, dtype, columns)) in into.iter_mut().zip(&kinds) {
+            *gates = self.gates(cx, self.weights + offset, dtype, columns)?;
+        }
+        Ok(())
     }
 
     /// The tensors of the variations, which must have these types.
@@ -189,7 +204,7 @@ impl<'g> Lstm<'g> {
                 params,
                 &inputs,
                 &outputs,
-                self.input.dtype.bytes(lead as u32),
+                self.dtype.bytes(lead as u32),
             ),
             None => cx.emit(kernel, params, &inputs, &outputs),
         }
@@ -216,13 +231,13 @@ fn has_any(op: &Node, first: usize, count: usize) -> bool {
 
 /// The power of two that an integer cell state's scale stands for, which must be among `allowed`.
 /// A scale that has been through a few decimal digits is near enough.
-fn cell_power(cell: &Tensor, allowed: core::ops::RangeInclusive<i32>) -> Result<i32> {
+fn cell_power(slot: Slot, scale: f32, allowed: core::ops::RangeInclusive<i32>) -> Result<i32> {
     const SLACK: u32 = 1 << 18;
-    let scale = super::symmetric_scale(cell)?;
+
     let bits = scale.to_bits() + SLACK;
     let power = (bits >> 23) as i32 - 127;
     if bits & 0x7f_ffff > 2 * SLACK || !allowed.contains(&power) {
-        return Err(Problem::Scale { slot: cell.slot, found: scale });
+        return Err(Problem::Scale { slot, found: scale });
     }
     Ok(power)
 }

@@ -1,9 +1,9 @@
 //! The int8 LSTMs that only LiteRT runs, with its arithmetic.
 
 use super::table::is_usual;
-use super::{Gates, Lstm, SCRATCH, VARIED_OPERANDS, Varied, cell_power, expect_tanh};
+use super::{Gates, Lstm, SCRATCH, VARIED_OPERANDS, Varied, expect_tanh};
 use crate::lower::prelude::*;
-use crate::ops::recurrent::multiplier;
+use crate::ops::recurrent::{Scaled, multiplier};
 use goldcrest_kernels::fixed::Clamp;
 use goldcrest_kernels::recurrent::Loops;
 use goldcrest_kernels::recurrent::lstm::narrow::{self, Part};
@@ -55,12 +55,13 @@ struct Int8<'g> {
 
 impl<'g> Int8<'g> {
     fn read(cx: &mut Lowering, op: &'g Node<'g>) -> Result<Self> {
-        let lstm = Lstm::forward(cx, op)?;
+        let (lstm, mut common) = (Lstm::forward(cx, op, DType::I8)?, [[Scaled::NONE; 4]; 3]);
+        lstm.common(cx, DType::I32, &mut common)?;
         expect_tanh(&lstm.options)?;
         Ok(Self {
-            common: lstm.common(cx, DType::I8, DType::I32)?,
+            common,
             varied: lstm.varied(cx, [DType::I16, DType::I16, DType::I8, DType::I32])?,
-            cell_power: cell_power(&lstm.cell, -15..=-9)?,
+            cell_power: lstm.cell_power(-15..=-9)?,
             lstm,
         })
     }
@@ -76,7 +77,7 @@ impl<'g> Int8<'g> {
     /// The constants, given the scales that each gate's two products and the gated cell state take.
     fn shared(&self, isa: Isa, product_scales: [[f32; 2]; 4], gated_scale: f32) -> Result<Shared> {
         let (lstm, [cell_clip, projection_clip]) = (&self.lstm, super::clips(&self.lstm.options));
-        let (input, hidden) = (lstm.input.affine()?, lstm.hidden.affine()?);
+        let (input, hidden) = (lstm.input.affine, lstm.hidden.affine);
         let to_product = |side: usize, scale: f32| {
             [0, 1, 2, 3].map(|gate| {
                 multiplier(self.common[side][gate].scale * scale / product_scales[gate][side])
@@ -91,7 +92,7 @@ impl<'g> Int8<'g> {
             input_zero_point: input.zero_point,
             hidden_zero_point: hidden.zero_point,
             cell_integer_bits: (15 + self.cell_power) as u32,
-            cell_clip: bounds(cell_clip, lstm.cell.affine()?.scale, DType::I16),
+            cell_clip: bounds(cell_clip, lstm.cell.affine.scale, DType::I16),
             projection: multiplier(self.varied.projection[0].scale * gated_scale / hidden.scale),
             // As in LiteRT, this limits the stored byte, not its distance from the zero point.
             projection_clip: bounds(projection_clip, output_scale, DType::I8),

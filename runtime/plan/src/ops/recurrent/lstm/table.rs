@@ -1,28 +1,25 @@
 //! The LSTMs that TFLM runs in integers, with its arithmetic.
 
-use super::{
-    COMMON_OPERANDS, GAINS, Gates, Lstm, SCRATCH, cell_power, expect_tanh, has_any, offset,
-};
+use super::{COMMON_OPERANDS, GAINS, Gates, Lstm, SCRATCH, STATE, expect_tanh, has_any, offset};
 use crate::lower::prelude::*;
-use crate::ops::recurrent::symmetric_scale;
+use crate::ops::recurrent::Scaled;
 use goldcrest_kernels::fixed::{Clamp, Multiplier};
 use goldcrest_kernels::int8::{Layout, matvec};
+use goldcrest_kernels::recurrent::Loops;
 use goldcrest_kernels::recurrent::lstm::gates::{CELL_POWERS, Emit, Update};
 use goldcrest_kernels::recurrent::lstm::table::{Params, Width, cell, scratch_bytes};
 
 operators! {
     /// The usual form: 24 inputs, and no coupled gate, peephole, projection or layer normalisation.
     UNIDIRECTIONAL_SEQUENCE_LSTM_I8: UNIDIRECTIONAL_SEQUENCE_LSTM(Input(0): I8, Input(2): I8) if is_usual
-        => lower_i8, [LSTM_I8, LSTM_I8_PLAIN], Tflm;
+        => lower_i8, [LSTM_I8], Tflm;
     /// Only the usual form.
     UNIDIRECTIONAL_SEQUENCE_LSTM_I16: UNIDIRECTIONAL_SEQUENCE_LSTM(Input(0): I16, Input(2): I8)
-        => lower_i16, [LSTM_I16, LSTM_I16_PLAIN], Tflm;
+        => lower_i16, [LSTM_I16], Tflm;
 }
 
-const LSTM_I8: Kernel = Kernel::new("lstm_i8", run::<i8, true>);
-const LSTM_I8_PLAIN: Kernel = Kernel::new("lstm_i8_plain", run::<i8, false>);
-const LSTM_I16: Kernel = Kernel::new("lstm_i16", run::<i16, true>);
-const LSTM_I16_PLAIN: Kernel = Kernel::new("lstm_i16_plain", run::<i16, false>);
+const LSTM_I8: Kernel = Kernel::new("lstm_i8", run::<i8>);
+const LSTM_I16: Kernel = Kernel::new("lstm_i16", run::<i16>);
 
 /// Whether the operator has a coupled gate, a peephole, a projection or layer normalisation.
 fn has_variations(op: &Node) -> bool {
@@ -38,8 +35,7 @@ pub(super) fn is_usual(op: &Node) -> bool {
 }
 
 fn lower_i8(cx: &mut Lowering, op: &Node) -> Result<()> {
-    let lstm = Lstm::forward(cx, op)?;
-    lower::<i8>(cx, &lstm, DType::I32, [LSTM_I8, LSTM_I8_PLAIN])
+    lower::<i8>(cx, op, [DType::I8, DType::I32], LSTM_I8)
 }
 
 fn lower_i16(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -48,49 +44,59 @@ fn lower_i16(cx: &mut Lowering, op: &Node) -> Result<()> {
             "a 16x8 LSTM with CIFG, peephole, projection or layer norm",
         ));
     }
-    let lstm = Lstm::forward(cx, op)?;
-    symmetric_scale(&lstm.input)?;
-    symmetric_scale(&lstm.hidden)?;
-    lower::<i16>(cx, &lstm, DType::I64, [LSTM_I16, LSTM_I16_PLAIN])
+    lower::<i16>(cx, op, [DType::I16, DType::I64], LSTM_I16)
 }
 
 #[inline(always)]
 fn lower<T: Width>(
     cx: &mut Lowering,
+    op: &Node,
+    [dtype, bias]: [DType; 2],
+    kernel: Kernel,
+) -> Result<()> {
+    let (lstm, mut tensors) = (&Lstm::forward(cx, op, dtype)?, [[Scaled::NONE; 4]; 3]);
+    expect_tanh(&lstm.options)?;
+    lstm.common(cx, bias, &mut tensors)?;
+    let is_folded = dtype == DType::I8 && fold(cx, lstm, &mut tensors)?;
+    emit::<T>(cx, lstm, &tensors, is_folded, kernel)
+}
+
+/// A function of its own, so that the constants are not on the stack while tensors are read.
+#[inline(never)]
+fn emit<T: Width>(
+    cx: &mut Lowering,
     lstm: &Lstm,
-    bias: DType,
-    [fast, plain]: [Kernel; 2],
+    tensors: &[Gates; 3],
+    is_folded: bool,
+    kernel: Kernel,
 ) -> Result<()> {
     const Q30: f32 = 1.0 / (1 << 30) as f32;
-    expect_tanh(&lstm.options)?;
-    let mut tensors = lstm.common(cx, DType::I8, bias)?;
-    let (input, hidden) = (lstm.input.affine()?, lstm.hidden.affine()?);
-    let (cell_power, cell_scale) =
-        (cell_power(&lstm.cell, CELL_POWERS)?, lstm.cell.affine()?.scale);
+    let (input, hidden, cell) = (lstm.input.affine, lstm.hidden.affine, lstm.cell.affine);
     if !(4.0 * Q30..=2.0).contains(&hidden.scale) {
-        return Err(Problem::Scale { slot: lstm.hidden.slot, found: hidden.scale });
+        return Err(Problem::Scale { slot: Slot::Input(STATE as u16), found: hidden.scale });
     }
-    let zero_points = [input.zero_point, hidden.zero_point];
-    let is_folded = bias == DType::I32 && fold(cx, lstm, &mut tensors, zero_points)?;
-    let to_q12 = |scale: f32, weights: &Gates| {
-        weights.map(|w| Multiplier::from_scales(scale, w.scale, 1.0 / 4096.0))
-    };
-    let params = Params {
+    let mut params = Params {
         layout: lstm.layout,
-        input: to_q12(input.scale, &tensors[0]),
-        recurrent: to_q12(hidden.scale, &tensors[1]),
+        loops: Loops::of(cx.isa()),
         input_zero_point: if is_folded { 0 } else { input.zero_point },
         update: Update {
-            admitted: Multiplier::from_scales(Q30, 1.0, cell_scale),
-            clip: cell_clip(super::clips(&lstm.options)[0], cell_scale),
+            admitted: Multiplier::from_scales(Q30, 1.0, cell.scale),
+            clip: cell_clip(super::clips(&lstm.options)[0], cell.scale),
         },
         emit: Emit {
-            cell_power,
+            cell_power: lstm.cell_power(CELL_POWERS)?,
             hidden: Multiplier::from_scales(Q30, 1.0, hidden.scale),
             zero_point: hidden.zero_point,
         },
+        ..Zeroable::zeroed()
     };
-    let kernel = if cx.isa() == Isa::Portable { plain } else { fast };
+    // In double precision, as TFLM does it. Over thousands of steps the last place shows.
+    let to_q12 =
+        |scale: f32, weights: &Scaled| Multiplier::from_scales(scale, weights.scale, 1.0 / 4096.0);
+    for (gate, (from_input, from_hidden)) in tensors[0].iter().zip(&tensors[1]).enumerate() {
+        params.input[gate] = to_q12(input.scale, from_input);
+        params.recurrent[gate] = to_q12(hidden.scale, from_hidden);
+    }
     let scratch = scratch_bytes::<T>(cx.isa(), &lstm.layout);
     lstm.emit::<COMMON_OPERANDS, _>(cx, kernel, &params, &[tensors.as_flattened()], scratch)
 }
@@ -98,18 +104,14 @@ fn lower<T: Width>(
 /// Folds the zero points of the input and the hidden state into two biases for each gate, if the
 /// back end gains by it, and says whether it did.
 #[inline]
-fn fold(
-    cx: &mut Lowering,
-    lstm: &Lstm,
-    tensors: &mut [Gates; 3],
-    zero_points: [i32; 2],
-) -> Result<bool> {
+fn fold(cx: &mut Lowering, lstm: &Lstm, tensors: &mut [Gates; 3]) -> Result<bool> {
     if !Layout::of(cx.isa()).matvec.wants_folded_bias
         || !tensors.as_flattened().iter().all(|tensor| tensor.data.is_constant())
     {
         return Ok(false);
     }
     let cells = lstm.layout.cells as usize;
+    let zero_points = [lstm.input.affine.zero_point, lstm.hidden.affine.zero_point];
     for gate in 0..4 {
         let sources = [0, 1, 2].map(|kind| tensors[kind][gate].data);
         tensors[2][gate].data =
@@ -146,9 +148,9 @@ fn cell_clip(clip: f32, scale: f32) -> Clamp {
     Clamp { min: -max, max }
 }
 
-fn run<T: Width, const FAST: bool>(io: &mut Io) -> Result<Flow, Fault> {
+fn run<T: Width>(io: &mut Io) -> Result<Flow, Fault> {
     let weights = super::weights(io)?;
-    let cell = cell::<T, FAST>(io.params()?, &weights, io.output(SCRATCH)?);
+    let cell = cell::<T>(io.params()?, &weights, io.output(SCRATCH)?);
     super::run(io, cell)
 }
 
