@@ -14,7 +14,7 @@ use goldcrest_plan::custom::{self, Operands, Outline};
 use goldcrest_plan::plan::{Flow, Io};
 use goldcrest_plan::tflite::FlexMap;
 
-/// A custom operator of the .tflite format. It has up to 16 inputs and 7 outputs.
+/// A custom operator of the .tflite format. It has up to 16 inputs and 5 outputs.
 pub trait CustomOperator {
     /// Its name in the model.
     const NAME: &'static str;

@@ -1,9 +1,9 @@
 //! The run loop.
 
-use crate::{Fault, Interpreter, Layer, Observer, Operator, RunError, Tensor, TensorInfo};
+use crate::{Fault, Interpreter, Layer, Observer, Operator, RunError, Site, Tensor, TensorInfo};
 use goldcrest_plan::operator::{Kernel, kernel_at};
 use goldcrest_plan::ops::basic::{TAP_NAME, Tap};
-use goldcrest_plan::plan::{END, Flow, Io, Step, StepHeader};
+use goldcrest_plan::plan::{END, Flow, Io, Step};
 
 /// Whether a run has finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +83,7 @@ impl<'a> Interpreter<'a> {
     /// As [`run`](Self::run), telling `observer` of each step.
     pub fn run_observed(&mut self, observer: &mut impl Observer) -> Result<(), RunError> {
         loop {
-            let Some((step, _)) = self.upcoming() else { return self.run() };
+            let Some(step) = self.step_at(self.position().0) else { return self.run() };
             let kernel = self.kernels.get(step.header.kernel).map_or("", |kernel| kernel.name);
             let layer = Layer { site: step.header.site(), kernel };
             let is_tap = kernel == TAP_NAME;
@@ -113,17 +113,15 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    /// The step to run next and its progress, unless the model has no steps.
-    fn upcoming(&self) -> Option<(Step<'a>, u32)> {
-        let (at, progress) = self.position();
-        Some((Step::read(self.memory.plan, at).filter(|_| at != END)?, progress))
+    fn step_at(&self, at: u32) -> Option<Step<'a>> {
+        if at == END { None } else { Step::read(self.memory.plan, at) }
     }
 
     fn advance(&mut self, stepping: bool) -> Result<Progress, RunError> {
-        let (at, upcoming) = (self.position().0, self.upcoming());
+        let (at, progress) = self.position();
         self.cursor = Cursor::Idle;
-        let (step, progress) = match upcoming {
-            Some((step, progress)) => match self.execute(step, progress, stepping) {
+        let (step, progress) = match &self.step_at(at) {
+            Some(step) => match self.execute(step, progress, stepping) {
                 Ok(Flow::Next) => (step.header.next, 0),
                 Ok(Flow::Again(progress)) => (at, progress),
                 Ok(Flow::Jump(target)) => (target, 0),
@@ -131,17 +129,14 @@ impl<'a> Interpreter<'a> {
                 Err(fault) => return Err(RunError::new(step.header.site(), fault)),
             },
             None if at == END => (END, 0),
-            None => {
-                let nowhere: StepHeader = bytemuck::Zeroable::zeroed();
-                return Err(RunError::new(nowhere.site(), Fault::BrokenPlan));
-            }
+            None => return Err(RunError::new(Site::UNKNOWN, Fault::BrokenPlan)),
         };
         self.cursor =
             if step == END { Cursor::Finished } else { Cursor::Running { step, progress } };
         Ok(if step == END { Progress::Done } else { Progress::Pending })
     }
 
-    fn execute(&mut self, step: Step<'_>, progress: u32, stepping: bool) -> Result<Flow, Fault> {
+    fn execute(&mut self, step: &Step<'_>, progress: u32, stepping: bool) -> Result<Flow, Fault> {
         let kernel = self.kernels.get(step.header.kernel).ok_or(Fault::BrokenPlan)?;
         Io::run(kernel.run, step, &mut self.memory, progress, stepping)
     }

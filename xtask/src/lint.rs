@@ -14,8 +14,12 @@ use crate::{paths, setup};
 const DENY: [&str; 2] = ["--", "-Dwarnings"];
 const PYTHON_TOOLS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0", "numpy==2.3.5"];
 /// The folders of Python source. Each is a root for imports.
-const PYTHON_SOURCE: &[&str] =
-    &["conformance/oracle/goldcrest_oracle", "models/training", "models/bench"];
+const PYTHON_SOURCE: &[&str] = &[
+    "conformance/oracle/goldcrest_oracle",
+    "models/training",
+    "models/bench",
+    "runtime/examples/layer_norm",
+];
 
 pub fn run() -> Result<()> {
     format()?;

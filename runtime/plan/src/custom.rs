@@ -37,7 +37,7 @@ pub struct Outline<'m> {
 impl<'m> Outline<'m> {
     /// As the file has it.
     pub fn read(cx: &mut Lowering, op: &Node<'m>) -> Result<Self> {
-        let too_many = Problem::Unsupported("a custom operator with over 16 inputs or 7 outputs");
+        let too_many = Problem::Unsupported("a custom operator with over 16 inputs or 5 outputs");
         let options = op.stored.custom_options()?;
         let mut this = Self { options, inputs: Vec::new(), outputs: Vec::new(), scratch: 0 };
         for index in 0..op.input_count() {

@@ -87,6 +87,9 @@ pub struct Site {
 }
 
 impl Site {
+    #[doc(hidden)]
+    pub const UNKNOWN: Self = Self { subgraph: 0, index: 0, opcode: None };
+
     /// The index of its subgraph.
     pub fn subgraph(&self) -> usize {
         self.subgraph.into()

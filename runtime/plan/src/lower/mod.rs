@@ -111,7 +111,7 @@ impl<'a> Lowering<'a> {
             operators,
             settings,
             workspace: Workspace::new(arena),
-            current: (Site { subgraph: 0, index: 0, opcode: None }, 0),
+            current: (Site::UNKNOWN, 0),
             folding: false,
             link: 0,
             work: [0; 2],

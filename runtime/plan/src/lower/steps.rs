@@ -212,7 +212,7 @@ impl Lowering<'_> {
             Memory { model: self.model.file, plan: &[], state: &mut [], scratch: constants };
         let mut flow = Flow::Again(0);
         while let Flow::Again(progress) = flow {
-            flow = Io::run(kernel.run, step, &mut memory, progress, false)?;
+            flow = Io::run(kernel.run, &step, &mut memory, progress, false)?;
         }
         Ok(())
     }

@@ -7,8 +7,8 @@ use core::mem::take;
 use core::ops::Range;
 use goldcrest_kernels::in_out::InOut;
 
-/// The most operands that a step writes.
-pub const MAX_OUTPUTS: usize = 8;
+/// The most operands that a step writes. Each costs every firmware 16 bytes of stack.
+pub const MAX_OUTPUTS: usize = 6;
 
 /// What happens after a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ pub struct Io<'a> {
     /// Whether the caller wants control back soon. If not, a kernel that could pause between time
     /// steps may do them all.
     pub stepping: bool,
-    step: Step<'a>,
+    step: &'a Step<'a>,
     model: &'a [u8],
     plan: &'a [u8],
     /// The addresses of the state and the scratch.
@@ -73,7 +73,7 @@ impl<'a> Io<'a> {
     /// Cuts a step's outputs out of the memory, and runs its kernel.
     pub fn run(
         kernel: crate::operator::Run,
-        step: Step<'a>,
+        step: &'a Step<'a>,
         memory: &'a mut Memory<'_>,
         progress: u32,
         stepping: bool,
