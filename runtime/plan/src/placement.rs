@@ -22,10 +22,10 @@ const UNPLACED: u32 = u32::MAX;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Buffer {
-    size: u32,
+    pub size: u32,
     /// The times of its first and last use.
     pub first: u32,
-    last: u32,
+    pub last: u32,
     pub offset: u32,
     /// How far before this buffer its heir must start, to overlap it.
     lead: u32,

@@ -5,7 +5,7 @@ mod prune;
 mod report;
 
 pub use flash::{Flashed, KernelIds};
-pub use report::{Row, StepReport, rows};
+pub use report::{Block, Row, StepReport, rows};
 
 use crate::error::{LoadError, Problem, Slot};
 use crate::lower::{Lowering, Node};
@@ -73,6 +73,8 @@ pub struct Prepared<'t> {
     pub kernels: BTreeSet<u16>,
     /// The rows of the table that the model uses.
     pub rows: BTreeSet<usize>,
+    /// Where and when the scratch is in use.
+    pub blocks: Vec<Block>,
 }
 
 /// Prepares a model, or lists every problem with it.
@@ -109,16 +111,26 @@ fn prepare_patched<'t>(
             model.patches = patches;
             let mut cx = Lowering::new(&model, &mut arena, operators, settings);
             cx.journal = Some(&mut journal);
-            cx.lower_model().map_err(|problem| cx.load_error(problem))
+            let layout = cx.lower_model().map_err(|problem| cx.load_error(problem))?;
+            Ok((layout, report::blocks(&mut cx.workspace)))
         });
         let Journal { mut problems, rows, kernels } = journal;
         match outcome {
             Err(LoadError { problem: Problem::ArenaTooSmall { needed, .. }, .. }) => {
                 room = (needed as usize).max(2 * room);
             }
-            Ok(layout) if problems.is_empty() => {
+            Ok((layout, blocks)) if problems.is_empty() => {
                 let plan = AlignedBytes::new(&arena[..layout.plan]);
-                return Ok(Prepared { model, file_len, operators, plan, layout, kernels, rows });
+                return Ok(Prepared {
+                    model,
+                    file_len,
+                    operators,
+                    plan,
+                    layout,
+                    kernels,
+                    rows,
+                    blocks,
+                });
             }
             outcome => {
                 let last = outcome.err().filter(|error| is_news(&problems, error.problem));

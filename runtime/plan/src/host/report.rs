@@ -4,8 +4,11 @@ use super::Prepared;
 use crate::dtype::TypeSet;
 use crate::error::{Site, Slot};
 use crate::operator::{Operator, Oracle, kernel_at};
+use crate::ops::basic::{TAP_NAME, Tap};
 use crate::plan::{self, END, Entry, Header, Operand, Port, Step};
 use crate::tflite::Opcode;
+use crate::workspace::Workspace;
+use core::ops::{Range, RangeInclusive};
 use std::vec::Vec;
 
 /// A row of the operator table.
@@ -35,9 +38,28 @@ pub fn rows(operators: &[Operator]) -> Vec<Row> {
     operators.iter().map(describe).collect()
 }
 
+/// A buffer that the planner has placed in the scratch.
+#[derive(Clone, Debug)]
+pub struct Block {
+    /// Its place.
+    pub bytes: Range<u32>,
+    /// When it is live, in the units of [`StepReport::time`].
+    pub times: RangeInclusive<u32>,
+}
+
+pub(super) fn blocks(workspace: &mut Workspace<'_>) -> Vec<Block> {
+    let buffers = (0..workspace.buffer_count()).map(|id| *workspace.buffer(id));
+    let used = buffers.filter(|buffer| buffer.first <= buffer.last);
+    used.map(|b| Block { bytes: b.offset..b.offset + b.size, times: b.first..=b.last }).collect()
+}
+
 /// A step of a plan.
 #[derive(Clone, Debug)]
 pub struct StepReport {
+    /// Its offset in the plan, which grows along the chain. An entry begins at that of its ports.
+    pub time: u32,
+    /// The tensor that it shows to an observer, if that is its job.
+    pub tap: Option<Tap>,
     /// The operator that it came from.
     pub site: Site,
     /// The name of its kernel.
@@ -80,11 +102,16 @@ impl Prepared<'_> {
 
     /// The steps of an entry.
     pub fn steps(&self, entry: &Entry) -> Vec<StepReport> {
-        let describe = |(_, step): (u32, Step<'_>)| StepReport {
-            site: step.header.site(),
-            kernel: kernel_at(self.operators, step.header.kernel).map_or("", |kernel| kernel.name),
-            inputs: step.inputs.to_vec(),
-            outputs: step.outputs.to_vec(),
+        let describe = |(time, step): (u32, Step<'_>)| {
+            let kernel = kernel_at(self.operators, step.header.kernel).map_or("", |k| k.name);
+            StepReport {
+                time,
+                tap: (kernel == TAP_NAME).then(|| bytemuck::pod_read_unaligned(step.params)),
+                site: step.header.site(),
+                kernel,
+                inputs: step.inputs.to_vec(),
+                outputs: step.outputs.to_vec(),
+            }
         };
         self.chain(entry).map(describe).collect()
     }

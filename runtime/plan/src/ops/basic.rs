@@ -30,7 +30,7 @@ pub(crate) const JUMP: Kernel = Kernel::new("jump", |io| {
 });
 
 /// The parameters of a step that only shows its input to an observer.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Tap {
     /// What the bytes mean.
