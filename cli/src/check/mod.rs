@@ -1,0 +1,152 @@
+//! `goldcrest check`.
+
+mod chart;
+mod layers;
+mod macs;
+mod print;
+mod timeline;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use goldcrest::ops;
+use goldcrest_kernels::isa::Isa;
+use goldcrest_plan::host::{self, KernelIds};
+use goldcrest_plan::prepare::{Layout, Settings};
+
+use crate::model::{self, Model};
+use crate::{Out, text};
+use layers::Signature;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    model: model::Args,
+    /// The core to plan for
+    #[arg(long, value_name = "NAME", default_value = "cortex-m4", ignore_case = true)]
+    core: Core,
+    /// Show the layers of the plan that #[goldcrest::model] makes [default: of the one made on the
+    /// device]
+    #[arg(long)]
+    build_time: bool,
+    /// Plan so that a run leaves its inputs intact
+    #[arg(long)]
+    keep_inputs: bool,
+    /// Draw the arena over time
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// The aliases include the names of the project's emulated boards.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Core {
+    /// Also the M0+ and M23
+    #[value(aliases = ["m0", "m0plus", "cortex-m0plus", "cortex-m0+", "cortex-m23", "qemu-m0"])]
+    CortexM0,
+    /// Also the M7
+    #[value(aliases = ["m4", "m7", "cortex-m7", "qemu-m4", "qemu-m7"])]
+    CortexM4,
+    /// With the `dsp` feature
+    #[value(aliases = ["m33", "qemu-m33"])]
+    CortexM33,
+    /// Also the M85, with the `helium` feature
+    #[value(aliases = ["m55", "cortex-m85", "qemu-m55"])]
+    CortexM55,
+    /// RV32IMC and RV32IMAC
+    #[value(aliases = ["rv32imc", "rv32imac", "qemu-rv32"])]
+    Rv32,
+    /// With the `rvv` feature
+    #[value(aliases = ["rv32-vector", "qemu-rv32v"])]
+    Rv32v,
+    /// Any other, such as the M3 or a PC
+    #[value(aliases = ["host", "m3", "cortex-m3"])]
+    Portable,
+}
+
+impl Core {
+    fn isa(self) -> Isa {
+        match self {
+            Self::CortexM0 => Isa::Armv6m,
+            Self::CortexM4 | Self::CortexM33 => Isa::Dsp,
+            Self::CortexM55 => Isa::Helium,
+            Self::Rv32 => Isa::Rv32,
+            Self::Rv32v => Isa::Rvv,
+            Self::Portable => Isa::Portable,
+        }
+    }
+
+    fn name(self) -> String {
+        clap::ValueEnum::to_possible_value(&self)
+            .map(|value| value.get_name().into())
+            .unwrap_or_default()
+    }
+}
+
+/// All that is said of a model that runs.
+struct Report {
+    file: String,
+    core: String,
+    on_device: Way,
+    at_build_time: Way,
+    shows_build_time: bool,
+    /// The constants of `goldcrest::ops` to link.
+    operators: Vec<&'static str>,
+}
+
+/// One of the two ways to get a model into firmware.
+struct Way {
+    /// What lies in the arena. At build time the plan and loading take none of it.
+    layout: Layout,
+    /// The file, or the plan and the weights.
+    flash: usize,
+    signatures: Vec<Signature>,
+}
+
+impl Report {
+    fn shown(&self) -> &Way {
+        if self.shows_build_time { &self.at_build_time } else { &self.on_device }
+    }
+}
+
+impl Way {
+    /// The first layer during which the most scratch is live.
+    fn peak(&self) -> Option<&layers::Layer> {
+        let layers = self.signatures.iter().flat_map(|signature| &signature.layers);
+        layers.rev().filter(|layer| layer.live.is_some()).max_by_key(|layer| layer.live)
+    }
+}
+
+pub fn check(args: &Args, out: &mut Out) -> Result<()> {
+    let model = Model::read(&args.model)?;
+    let settings =
+        Settings { isa: args.core.isa(), keep_inputs: args.keep_inputs, ..model.settings() };
+    let loaded = model.prepare(&settings)?;
+    let built = model.prepare(&Settings { build_time: true, ..settings })?;
+    let unfused = model.prepare(&Settings { layer_by_layer: true, ..settings })?;
+    let rows = host::rows(ops::ALL);
+    let report = Report {
+        file: text::path(&args.model.model),
+        core: args.core.name(),
+        on_device: Way {
+            layout: loaded.layout,
+            flash: model.bytes.len(),
+            signatures: layers::describe(&model, &loaded, &unfused)?,
+        },
+        at_build_time: Way {
+            layout: Layout { plan: 0, loading: 0, ..built.layout },
+            flash: built.flash(KernelIds::Listed).image.len(),
+            signatures: layers::describe(&model, &built, &unfused)?,
+        },
+        shows_build_time: args.build_time,
+        operators: loaded.rows.iter().map(|&row| rows[row].constant).collect(),
+    };
+    if let Some(path) = &args.svg {
+        fs::write(path, chart::draw(&report))
+            .with_context(|| format!("cannot write {}", text::path(path)))?;
+    }
+    Ok(if args.json { print::json(out, &report) } else { print::words(out, &report) }?)
+}

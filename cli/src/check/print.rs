@@ -1,0 +1,188 @@
+//! The report, in words or as JSON.
+
+use std::io::{self, Write};
+
+use goldcrest_plan::plan::Info;
+use goldcrest_plan::prepare::Layout;
+use serde_json::{Value, json};
+
+use super::layers::{Layer, Signature};
+use super::{Report, Way};
+use crate::array::Number;
+use crate::text;
+
+pub fn words(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    let Report { file, core, on_device, at_build_time, .. } = report;
+    writeln!(
+        out,
+        "{file} runs. On {core} it needs an arena of {} bytes, or {} as a build-time model.",
+        on_device.layout.arena(),
+        at_build_time.layout.arena()
+    )?;
+    for signature in &report.shown().signatures {
+        layers(out, signature)?;
+    }
+
+    writeln!(out, "\nMemory on {core}, in bytes")?;
+    let row = |name: &str, cell: &dyn Fn(&Way) -> String| {
+        [name.into(), cell(on_device), cell(at_build_time)]
+    };
+    let part = |name, bytes: fn(&Layout) -> usize| row(name, &|way| bytes(&way.layout).to_string());
+    let rows = [
+        part("plan", |layout| layout.plan),
+        part("state", |layout| layout.state),
+        part("scratch", |layout| layout.scratch),
+        part("peak while loading", |layout| layout.loading),
+        part("arena", Layout::arena),
+        row("the peak is set by", &peak),
+        row("model in flash", &|way| way.flash.to_string()),
+    ];
+    text::table(out, ["", ">loaded on the device", ">at build time"], rows)?;
+
+    let operators = report.operators.iter().map(|name| format!("ops::{name}"));
+    writeln!(out, "\nOperators to link, for loading on the device\n  &[{}]", text::list(operators))
+}
+
+fn is_set_by_loading(Layout { plan, state, scratch, loading }: Layout) -> bool {
+    loading > plan + state + scratch
+}
+
+fn peak(way: &Way) -> String {
+    match way.peak() {
+        _ if is_set_by_loading(way.layout) => "loading".into(),
+        Some(layer) => format!("operator {} ({})", number(layer), text::printable(&layer.operator)),
+        None => "the inputs and outputs".into(),
+    }
+}
+
+/// Its index, after its subgraph's unless that is the first.
+fn number(layer: &Layer) -> String {
+    match layer.subgraph {
+        0 => layer.index.to_string(),
+        subgraph => format!("{subgraph}.{}", layer.index),
+    }
+}
+
+fn layers(out: &mut impl Write, signature: &Signature) -> io::Result<()> {
+    writeln!(out)?;
+    if !signature.key.is_empty() {
+        writeln!(out, "Signature {}", text::quoted(&signature.key))?;
+    }
+    let sides = [("input", &signature.inputs), ("output", &signature.outputs)];
+    let ports = sides.into_iter().flat_map(|(side, ports)| {
+        ports.iter().enumerate().map(move |(index, (name, info))| {
+            let [tensor, scale, zero_point] = cells(info);
+            [format!("{side} {index}"), tensor, scale, zero_point, text::printable(name)]
+        })
+    });
+    text::table(out, ["", "tensor", "scale", ">zero point", "name"], ports)?;
+
+    writeln!(out)?;
+    let rows = signature.layers.iter().map(|layer| {
+        let [tensor, scale, zero_point] = layer.output.as_ref().map(cells).unwrap_or_default();
+        let kernels = match &layer.kernels[..] {
+            [] if layer.is_fused => "(fused or folded)".into(),
+            [] => "(no work)".into(),
+            kernels => text::list(kernels),
+        };
+        let [macs, live] = [layer.macs, layer.live.map(u64::from)].map(text::list);
+        [
+            number(layer),
+            text::printable(&layer.operator),
+            tensor,
+            scale,
+            zero_point,
+            macs,
+            live,
+            kernels,
+        ]
+    });
+    text::table(
+        out,
+        [">#", "operator", "output", "scale", ">zero point", ">MACs", ">live bytes", "kernel"],
+        rows,
+    )?;
+    let has_calls = signature.layers.iter().any(|layer| layer.subgraph != signature.subgraph);
+    let caveat = if has_calls { ", counting each subgraph once" } else { "" };
+    writeln!(
+        out,
+        "  {} MACs in {}{caveat}",
+        signature.macs(),
+        text::plural(signature.layers.len(), "operator")
+    )
+}
+
+fn quantization(info: &Info) -> Option<(Number, i32)> {
+    (info.scale != 0.0).then_some((Number::Single(info.scale), info.zero_point))
+}
+
+fn cells(info: &Info) -> [String; 3] {
+    let (scale, zero_point) = quantization(info).unzip();
+    [
+        format!("{} {}", info.dtype(), text::shape(&info.shape)),
+        text::list(scale),
+        text::list(zero_point),
+    ]
+}
+
+pub fn json(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    let signatures = report.shown().signatures.iter().map(|signature| {
+        let ports = |ports: &[(String, Info)]| -> Value {
+            let named = ports.iter().map(|(name, info)| {
+                let mut port = tensor_json(info);
+                port["name"] = name.as_str().into();
+                port
+            });
+            named.collect()
+        };
+        json!({
+            "key": signature.key,
+            "inputs": ports(&signature.inputs),
+            "outputs": ports(&signature.outputs),
+            "macs": signature.macs(),
+            "layers": Value::from_iter(signature.layers.iter().map(layer_json)),
+        })
+    });
+    let report = json!({
+        "core": report.core,
+        "on_device": way_json(&report.on_device),
+        "build_time": way_json(&report.at_build_time),
+        "operators": report.operators,
+        "signatures": Value::from_iter(signatures),
+    });
+    writeln!(out, "{report}")
+}
+
+fn way_json(way: &Way) -> Value {
+    json!({
+        "arena_bytes": way.layout.arena(),
+        "plan_bytes": way.layout.plan,
+        "state_bytes": way.layout.state,
+        "scratch_bytes": way.layout.scratch,
+        "loading_bytes": way.layout.loading,
+        "model_bytes": way.flash,
+        "peak_layer": way.peak().map(layer_json),
+    })
+}
+
+fn layer_json(layer: &Layer) -> Value {
+    json!({
+        "subgraph": layer.subgraph,
+        "index": layer.index,
+        "operator": layer.operator,
+        "output": layer.output.as_ref().map(tensor_json),
+        "macs": layer.macs,
+        "live_bytes": layer.live,
+        "kernels": layer.kernels,
+    })
+}
+
+fn tensor_json(info: &Info) -> Value {
+    let (scale, zero_point) = quantization(info).unzip();
+    json!({
+        "dtype": info.dtype().name(),
+        "shape": *info.shape,
+        "scale": scale.map(Number::to_json),
+        "zero_point": zero_point,
+    })
+}

@@ -1,0 +1,61 @@
+//! Files that name a classifier's classes.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use goldcrest::TensorInfo;
+
+use crate::{files, text};
+
+/// The number of scores that compete in an output: its last axis that is longer than one.
+pub fn classes(output: &TensorInfo) -> usize {
+    output.shape().iter().rfind(|&&axis| axis != 1).map_or(1, |&axis| axis as usize)
+}
+
+/// Reads as many labels as one of the `outputs` has classes.
+pub fn read(path: &Path, outputs: &[TensorInfo]) -> Result<Vec<String>> {
+    let read = || {
+        let text = files::decode(&files::read(path)?)?;
+        ensure!(
+            !text.contains(char::REPLACEMENT_CHARACTER),
+            "it is not UTF-8 text; save it as that"
+        );
+        let fits = |labels: &[&str]| outputs.iter().any(|output| classes(output) == labels.len());
+        let mut labels: Vec<_> =
+            text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        if let ([line], false) = (&labels[..], fits(&labels)) {
+            labels = line.split_terminator([',', ';', '\t']).map(str::trim).collect();
+        }
+        if !fits(&labels) {
+            let outputs = outputs.iter().enumerate().map(|(index, output)| {
+                format!(
+                    "{} has {}",
+                    text::port("output", index, output),
+                    text::plural(classes(output), "score")
+                )
+            });
+            bail!(
+                "it has {}, but {}; give one on each line, with no header",
+                text::plural(labels.len(), "label"),
+                text::list(outputs)
+            );
+        }
+        Ok(without_numbers(&labels).unwrap_or(labels).into_iter().map(unquoted).collect())
+    };
+    read().with_context(|| format!("cannot use the labels in {}", text::path(path)))
+}
+
+/// The names alone, if each line is its class's number and then a name.
+fn without_numbers<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
+    let names = lines.iter().enumerate().map(|(class, line)| {
+        let (number, name) = line.split_once([' ', '\t', ',', ';', ':'])?;
+        (number.parse() == Ok(class) && !name.trim().is_empty()).then_some(name.trim())
+    });
+    names.collect()
+}
+
+/// A spreadsheet quotes a name that holds a comma or a quote.
+fn unquoted(label: &str) -> String {
+    let inner = label.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inner.map_or(label.into(), |inner| inner.replace("\"\"", "\""))
+}
