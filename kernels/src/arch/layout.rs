@@ -71,7 +71,8 @@ impl Layout {
             Isa::Dsp => &DSP,
             Isa::Helium => &HELIUM,
             Isa::Rvv => &RVV,
-            Isa::Portable | Isa::Armv6m | Isa::Rv32 => &PORTABLE,
+            Isa::Armv6m | Isa::Rv32 => &PACKED,
+            Isa::Portable => &PORTABLE,
         }
     }
 }
@@ -100,6 +101,18 @@ pub(super) const PORTABLE: Layout = Layout {
         batch: 1,
         batch_words: widened_words,
     },
+};
+
+pub(super) const PACKED: Layout = Layout {
+    conv: ConvLayout {
+        pixels: 4,
+        // Four packed patches, and a record for each filter and a spare one.
+        scratch_words: |depth, filters| 2 * depth + 4 * (filters + 1),
+        ..PORTABLE.conv
+    },
+    depthwise: DepthwiseLayout { min_channels: 4, ..PORTABLE.depthwise },
+    slides: true,
+    matvec: MatvecLayout { batch: 4, batch_words: |depth| 1 + 2 * depth, ..PORTABLE.matvec },
 };
 
 pub(super) const DSP: Layout = Layout {

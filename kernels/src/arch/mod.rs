@@ -30,6 +30,7 @@ mod portable;
 
 cfg_select! {
     backend = "dsp" => { pub(crate) use dsp::sliding; }
+    any(backend = "armv6m", backend = "rv32") => { pub(crate) use packed::sliding; }
     _ => { pub(crate) use portable::sliding; }
 }
 
@@ -50,6 +51,23 @@ cfg_select! {
         mod vector;
         pub(crate) use portable::{bytes, conv, float, scalar};
         pub(crate) use rvv::{add, batch, depthwise, lstm, matvec, pool};
+    }
+    any(backend = "armv6m", backend = "rv32") => {
+        #[macro_use]
+        mod packed;
+        cfg_select! {
+            backend = "armv6m" => {
+                mod armv6m;
+                use armv6m as cpu;
+            }
+            _ => {
+                mod rv32;
+                use rv32 as cpu;
+            }
+        }
+        pub(crate) use cpu::scalar;
+        pub(crate) use packed::{batch, conv, depthwise, matvec};
+        pub(crate) use portable::{add, bytes, float, lstm, pool};
     }
     _ => {
         pub(crate) use portable::{add, batch, bytes, conv, depthwise, float, lstm, matvec, pool, scalar};

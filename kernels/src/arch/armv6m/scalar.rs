@@ -1,0 +1,23 @@
+//! The multiplies under every rescale. `muls` gives only 32 bits, so they go by halves.
+
+/// `(a * b + rounding * 2^16) / 2^32`, rounded down. With `rounding` up to 2^15 no sum overflows.
+#[inline(always)]
+fn by_halves(a: i32, b: i32, rounding: i32) -> i32 {
+    let (a_high, a_low, b_high, b_low) = (a >> 16, a & 0xffff, b >> 16, b & 0xffff);
+    let lowest = (a_low as u32 * b_low as u32) >> 16;
+    let first = a_high * b_low + lowest as i32 + rounding;
+    let second = a_low * b_high + (first & 0xffff);
+    a_high * b_high + (first >> 16) + (second >> 16)
+}
+
+/// `a * b / 2^32`, rounded down.
+#[inline(always)]
+pub fn high_product(a: i32, b: i32) -> i32 {
+    by_halves(a, b, 0)
+}
+
+/// `addend + a * b / 2^32`, with halves rounded up, wrapping.
+#[inline(always)]
+pub fn add_high_product(a: i32, b: i32, addend: i32) -> i32 {
+    addend.wrapping_add(by_halves(a, b, 1 << 15))
+}

@@ -1,0 +1,55 @@
+//! A matrix times four packed vectors.
+//!
+//! A value less its zero point has nine bits, which is one too many to pack. So the values are
+//! packed as they are, and each row's total takes the zero point off afterwards.
+
+use super::patches::{self, PIXELS};
+use crate::arch::cpu::tile::ROWS;
+use crate::int8::operands::{Matrix, Runs};
+
+/// Writes the zero point, then the packed vectors.
+#[inline(never)]
+pub fn prepare(vectors: Matrix<'_>, zero_point: i8, batch: &mut [u32]) {
+    let Some((header, packed)) = batch.split_first_mut() else { return };
+    let (positions, Some(last)) = (packed.as_chunks_mut().0, vectors.rows().checked_sub(1)) else {
+        return;
+    };
+    *header = zero_point as u32;
+    let runs =
+        core::array::from_fn(|at| Runs { start: vectors.row(at.min(last)).as_ptr(), step: 0 });
+    // SAFETY: the length is within both the rows and the positions.
+    unsafe { patches::pack(&runs, 1, vectors.depth().min(positions.len()), positions.as_mut_ptr()) }
+}
+
+/// As the portable one.
+///
+/// # Safety
+/// As for the portable one.
+#[inline(never)]
+pub unsafe fn accumulate(
+    matrix: Matrix<'_>,
+    batch: &[u32],
+    vectors: usize,
+    sums: &mut [i32],
+    step: usize,
+) {
+    let Some((&zero_point, packed)) = batch.split_first() else { return };
+    let (positions, excess) = (packed.as_chunks().0, patches::excess(matrix.depth()));
+    let mut first = 0;
+    while first < matrix.rows() {
+        // SAFETY: the batch has the matrix's depth, and the caller vouches for the sums.
+        unsafe {
+            let products = patches::multiply::<true>(super::rows_from(matrix, first), positions);
+            unroll!(ROW in [0, 1] if ROW < ROWS && first + ROW < matrix.rows() => {
+                let of_row = products[ROW % ROWS];
+                let surplus = of_row.total.wrapping_mul(zero_point as i32).wrapping_add(excess);
+                let of_row: [i32; PIXELS] = of_row.unpack(surplus.wrapping_neg());
+                unroll!(VECTOR in [0, 1, 2, 3] if VECTOR < vectors => {
+                    let sum = sums.get_unchecked_mut(VECTOR * step + first + ROW);
+                    *sum = sum.wrapping_add(of_row[VECTOR]);
+                });
+            });
+        }
+        first += ROWS;
+    }
+}

@@ -1,0 +1,70 @@
+//! The depthwise loop for any window: a few channels of one pixel at a time.
+
+use super::output::Output;
+use crate::arch::cpu::DEPTHWISE_LANES;
+use crate::arch::layout::PACKED;
+use crate::int8::operands::{DepthwiseFilters, Runs, Tap};
+
+const FEW_LANES: usize = PACKED.depthwise.min_channels;
+
+/// As the portable one.
+///
+/// # Safety
+/// As for the portable one.
+#[inline(never)]
+pub unsafe fn pixels(
+    filters: &DepthwiseFilters<'_>,
+    taps: &[Tap],
+    input: Runs,
+    pixels: usize,
+    output: *mut i8,
+) {
+    let channels = filters.scales.len();
+    for pixel in 0..pixels {
+        let (input, output) = (input.run(pixel), output.wrapping_add(pixel * channels));
+        let mut first = 0;
+        // SAFETY: each group is within the channels. A short last one starts early, and may do some
+        // again because a pixel never overwrites its own input.
+        unsafe {
+            while DEPTHWISE_LANES > FEW_LANES && first + DEPTHWISE_LANES <= channels {
+                group::<DEPTHWISE_LANES>(filters, taps, first, input, output);
+                first += DEPTHWISE_LANES;
+            }
+            while first < channels {
+                group::<FEW_LANES>(filters, taps, first.min(channels - FEW_LANES), input, output);
+                first += FEW_LANES;
+            }
+        }
+    }
+}
+
+/// Writes `N` channels of a pixel, from `first` on.
+#[inline(always)]
+unsafe fn group<const N: usize>(
+    filters: &DepthwiseFilters<'_>,
+    taps: &[Tap],
+    first: usize,
+    input: *const i8,
+    output: *mut i8,
+) {
+    let (scales, zero_point) = (filters.scales, i32::from(filters.input_zero));
+    let (input, weights) =
+        (input.wrapping_add(first), filters.weights.as_ptr().wrapping_add(first));
+    // SAFETY: the caller vouches for the channels, at each tap.
+    unsafe {
+        let mut sums = *scales.biases().as_ptr().add(first).cast::<[i32; N]>();
+        for tap in taps {
+            let (values, weights) =
+                (input.add(tap.input as usize), weights.add(tap.weight as usize));
+            unroll!(LANE in [0, 1, 2, 3, 4, 5, 6, 7] if LANE < N => {
+                let value = i32::from(*values.add(LANE)) - zero_point;
+                sums[LANE % N] = sums[LANE % N].wrapping_add(value * i32::from(*weights.add(LANE)));
+            });
+        }
+        unroll!(LANE in [0, 1, 2, 3, 4, 5, 6, 7] if LANE < N => {
+            core::hint::assert_unchecked(first + LANE < scales.len());
+            let scale = Output::new(scales.channel(first + LANE).requantise);
+            *output.add(first + LANE) = scale.saturate(sums[LANE % N], None);
+        });
+    }
+}

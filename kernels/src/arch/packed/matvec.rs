@@ -1,0 +1,38 @@
+//! A matrix times a vector that is prepared as int16. Each weight is used once, so there is nothing
+//! to pack, and the rows only share the loads of the vector.
+
+use super::rows_from;
+use crate::arch::cpu::matvec::{FEW_ROWS, ROWS, multiply};
+use crate::int8::operands::Matrix;
+
+pub use crate::arch::portable::matvec::{prepare, prepare_wide, requantise};
+
+/// As the portable one.
+///
+/// # Safety
+/// As for the portable one.
+#[inline(never)]
+pub unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
+    let Some(values) = bytemuck::cast_slice::<u32, i16>(vector).get(..matrix.depth()) else {
+        return;
+    };
+    let (blocks, rest) = sums.as_chunks_mut::<ROWS>();
+    let mut row = matrix.as_ptr();
+    for block in &mut *blocks {
+        let mut rows = [row; ROWS];
+        for start in &mut rows {
+            (*start, row) = (row, row.wrapping_add(matrix.stride()));
+        }
+        // SAFETY: there is a row of the vector's depth for each sum.
+        *block = unsafe { multiply(rows, values, *block) };
+    }
+    let mut first = blocks.len() * ROWS;
+    for block in rest.chunks_mut(FEW_ROWS) {
+        // SAFETY: as above.
+        let products = unsafe { multiply(rows_from(matrix, first), values, [0; FEW_ROWS]) };
+        block.iter_mut().zip(products).for_each(|(sum, product)| *sum = sum.wrapping_add(product));
+        first += FEW_ROWS;
+    }
+}
+
+pub use accumulate as accumulate_wide;
