@@ -63,6 +63,7 @@ impl Add {
     }
 
     /// Adds `other` to the input of `io`, with a lead of zero.
+    #[inline(never)]
     pub fn run(&self, mut io: InOut<'_, i8>, other: &[i8], other_is_coarse: bool) -> Option<()> {
         let (input, output) = io.pointers();
         (input.len() == other.len() && output.len() == other.len()).then_some(())?;

@@ -108,9 +108,14 @@ impl<'a> Tile<'a> {
                 panel = panel.add(1);
                 starts = starts.map(|start| start.add(4 - self.job.overshoot));
             }
-            for _ in 0..count {
-                panel = widen_doubled(starts, len / 4, panel);
-                starts = core::array::from_fn(|at| starts[at].wrapping_add(patches[at].step));
+            let bytes = len / 4 * 4;
+            let (mut ends, mut left) = (starts.map(|start| start.add(bytes)), count);
+            loop {
+                (panel, left) = (widen_doubled(ends, bytes.wrapping_neg(), panel), left - 1);
+                if left == 0 {
+                    break;
+                }
+                ends = core::array::from_fn(|at| ends[at].wrapping_add(patches[at].step));
             }
         }
     }
@@ -140,14 +145,15 @@ fn doubled(unsigned: u32) -> Group {
     [unsigned >> 7 & DOUBLED_BYTES, unsigned << 1 & DOUBLED_BYTES]
 }
 
-/// Widens `groups` groups, at least one, of each run into `panel`, and gives the end of them.
+/// Widens the groups from `back` bytes before each of three ends, at least one, into `panel`, and
+/// gives the end of them there.
 #[inline(always)]
 unsafe fn widen_doubled(
     [a, b, c]: [*const i8; PIXELS],
-    groups: usize,
+    back: usize,
     mut panel: *mut [Group; PIXELS],
 ) -> *mut [Group; PIXELS] {
-    // SAFETY: this reads `groups` words of each run, and writes as many elements of the panel.
+    // SAFETY: this reads those groups, and writes as many elements of the panel.
     unsafe {
         core::arch::asm!(
             "2:",
@@ -163,10 +169,10 @@ unsafe fn widen_doubled(
             ".endr",
             "adds {at}, #4",
             "bne 2b",
-            a = in(reg) a.add(4 * groups),
-            b = in(reg) b.add(4 * groups),
-            c = in(reg) c.add(4 * groups),
-            at = inout(reg) (4 * groups).wrapping_neg() => _,
+            a = in(reg) a,
+            b = in(reg) b,
+            c = in(reg) c,
+            at = inout(reg) back => _,
             panel = inout(reg) panel,
             mask = in(reg) DOUBLED_BYTES,
             signs = const SIGNS,
