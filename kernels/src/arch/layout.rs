@@ -51,6 +51,10 @@ pub struct MatvecLayout {
     /// Whether a zero point of zero is so much faster that prepare should spend RAM on folding it
     /// into the bias.
     pub wants_folded_bias: bool,
+    /// The bytes, at least 1024, that a fully connected layer may take with its input and output,
+    /// if that is more than half as many again as those. More scratch is a little faster, but in a
+    /// small network this layer sets the peak.
+    pub footprint: usize,
     /// The size of a prepared int8 vector.
     pub vector_words: fn(depth: usize) -> usize,
     /// The size of a prepared int16 vector.
@@ -96,6 +100,7 @@ pub(super) const PORTABLE: Layout = Layout {
     slides: false,
     matvec: MatvecLayout {
         wants_folded_bias: false,
+        footprint: 2048,
         vector_words: widened_words,
         wide_vector_words: widened_words,
         batch: 1,
@@ -131,6 +136,7 @@ pub(super) const DSP: Layout = Layout {
     depthwise: DepthwiseLayout { min_channels: 4, pixels: 1 },
     slides: true,
     matvec: MatvecLayout {
+        footprint: 1024,
         batch: 3,
         batch_words: |depth| 3 * widened_words(depth),
         ..PORTABLE.matvec

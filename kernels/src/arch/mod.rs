@@ -37,8 +37,7 @@ cfg_select! {
 cfg_select! {
     backend = "dsp" => {
         mod dsp;
-        pub(crate) use dsp::{batch, bytes, conv, depthwise, float, lstm, matvec, scalar};
-        pub(crate) use portable::{add, pool};
+        pub(crate) use dsp::{add, batch, bytes, conv, depthwise, float, lstm, matvec, pool, scalar};
     }
     backend = "helium" => {
         mod helium;

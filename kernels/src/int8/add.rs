@@ -35,20 +35,21 @@ impl Add {
         fine: Multiplier,
         output: Multiplier,
     ) -> Option<Self> {
-        // A half has no right shift, so it becomes twice a quarter.
+        // A half has no right shift. On these inputs, half of almost one gives the same.
         let is_half = fine == Multiplier { mantissa: 1 << 30, shift: 0 };
-        let requantise = |multiplier: Multiplier, more: bool, zero_point| {
-            let shift = i32::from(more).checked_sub(multiplier.shift)?;
+        let fine = if is_half { Multiplier { mantissa: i32::MAX, shift: -1 } } else { fine };
+        let requantise = |multiplier: Multiplier, zero_point| {
+            let shift = multiplier.shift.checked_neg()?;
             let tame = Requantise::SHIFTS.contains(&shift);
             tame.then(|| Requantise::new(multiplier.mantissa, shift as i8, zero_point))
         };
-        let fine_factor = 2 << (HEADROOM + u32::from(is_half));
+        let fine_factor = 2 << HEADROOM;
         Some(Self {
-            fine: requantise(fine, is_half, 0)?,
+            fine: requantise(fine, 0)?,
             fine_factor,
             fine_offset: -i32::from(fine_zero) * fine_factor,
             coarse_offset: -i32::from(quantisation.input_zero) << HEADROOM,
-            output: requantise(output, false, quantisation.output_zero)?,
+            output: requantise(output, quantisation.output_zero)?,
             quantisation,
         })
     }

@@ -2,16 +2,15 @@
 //! [pointwise convolution](super::conv::pointwise) is faster.
 
 use super::matvec::Vector;
-use super::{Needs, Parameters, Quantisation, Scales};
+use super::{Layout, Needs, Parameters, Quantisation, Scales};
 use crate::arch;
 use crate::in_out::InOut;
 use crate::isa::Isa;
 use bytemuck::{Pod, Zeroable};
 
-/// The values of a long row that are prepared at a time.
-const PIECE: usize = 256;
-/// The sums that are kept at a time, when a row is prepared whole.
-const BLOCK: usize = 64;
+/// The fewest sums, and the most values, that are worth holding at a time.
+const MIN_BLOCK: usize = 32;
+const MAX_PIECE: usize = 256;
 
 /// The shape of a fully connected layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -23,25 +22,33 @@ pub struct FullyConnected {
     pub units: u32,
     /// Its zero points and bounds.
     pub quantisation: Quantisation,
+    /// The values of a row that are prepared at a time.
+    piece: u16,
+    /// The sums that are held at a time.
+    block: u16,
 }
 
 impl FullyConnected {
-    /// What [`run`](Self::run) needs on `isa` for `rows` rows.
-    pub fn needs(&self, isa: Isa, rows: usize) -> Needs {
-        let (piece, block) = self.split();
-        let growth = self.units.saturating_sub(self.depth) as usize;
-        Needs {
-            scratch_words: Vector::words(isa, piece) + block,
-            // A row is read to its end before any of it is written.
-            lead: growth.saturating_mul(rows.saturating_sub(1)),
-        }
+    /// A layer from rows of `depth` to rows of `units`, for `isa`.
+    pub fn new(isa: Isa, depth: u32, units: u32, quantisation: Quantisation) -> Self {
+        let both = depth.saturating_add(units) as usize;
+        let budget = Layout::of(isa).matvec.footprint.saturating_sub(both).max(both / 2);
+        let piece = ((budget - 4 * MIN_BLOCK) / 2 / 64 * 64).min(MAX_PIECE).min(depth as usize);
+        // More sums only save preparing the pieces again.
+        let most = if piece == depth as usize { 2 * MIN_BLOCK } else { 1024 };
+        let block = ((budget - 2 * piece) / 4 / 8 * 8).min(most).min(units as usize);
+        Self { depth, units, quantisation, piece: piece as u16, block: block as u16 }
     }
 
-    /// The values and the sums to hold at a time: all of one, whichever takes less scratch.
-    fn split(&self) -> (usize, usize) {
+    /// What [`run`](Self::run) needs on `isa` for `rows` rows.
+    pub fn needs(&self, isa: Isa, rows: usize) -> Needs {
         let (depth, units) = (self.depth as usize, self.units as usize);
-        let (piece, block) = (depth.min(PIECE), units.min(BLOCK));
-        if (depth - piece) / 2 > units - block { (piece, units) } else { (depth, block) }
+        let is_read_once = depth == self.piece.into() || units == self.block.into();
+        let growth = units.saturating_sub(depth).saturating_mul(rows.saturating_sub(1));
+        Needs {
+            scratch_words: Vector::words(isa, self.piece.into()) + usize::from(self.block),
+            lead: growth.saturating_add(if is_read_once { 0 } else { units }),
+        }
     }
 
     /// Runs the layer. There is one multiplier, or one for each unit.
@@ -55,33 +62,40 @@ impl FullyConnected {
         let (depth, units, of) = (self.depth as usize, self.units as usize, self.quantisation);
         let channels = if parameters.mantissas.len() == 1 { 1 } else { units };
         let scales = Scales::new(parameters, 0, channels, of.output_zero)?;
-        let (piece, block) = self.split();
+        let (piece, block) = (usize::from(self.piece.max(1)), usize::from(self.block.max(1)));
         let (sums, scratch) = scratch.split_at_mut_checked(block)?;
         let sums = bytemuck::cast_slice_mut::<u32, i32>(sums);
         let rows = io.input().len().checked_div(depth)?;
         (rows.checked_mul(units)? == io.output().len()).then_some(())?;
+        (parameters.weights.len() >= depth.checked_mul(units)?).then_some(())?;
         for row in 0..rows {
-            let mut start = 0;
-            while start < depth {
-                let end = depth.min(start + piece);
-                let values = io.input().get(row * depth + start..row * depth + end)?;
-                let vector = Vector::new(values, of.input_zero, scratch)?;
-                let mut first = 0;
-                while first < units {
-                    let sums = sums.get_mut(..block.min(units - first))?;
-                    if start == 0 {
-                        let biases = parameters.biases.get(first..first + sums.len())?;
-                        arch::sums::start(biases, sums);
-                    }
-                    let weights = parameters.weights.get(first.checked_mul(depth)?..)?;
-                    vector.accumulate(weights.get(start..)?, depth, sums)?;
-                    if end == depth {
-                        let output = io.output().get_mut(row * units + first..)?;
-                        arch::matvec::requantise(sums, &scales, first, output);
-                    }
-                    first += block;
+            let mut first = 0;
+            while first < units {
+                let sums = sums.get_mut(..block.min(units - first))?;
+                arch::sums::start(parameters.biases.get(first..)?.get(..sums.len())?, sums);
+                let mut start = 0;
+                while start < depth {
+                    let len = piece.min(depth - start);
+                    let vector = if first == 0 || piece < depth {
+                        let values = io.input().get(row * depth + start..)?.get(..len)?;
+                        Vector::new(values, of.input_zero, scratch)
+                    } else {
+                        Vector::again(len, scratch)
+                    }?;
+                    vector.accumulate(
+                        parameters.weights.get(first * depth + start..)?,
+                        depth,
+                        sums,
+                    )?;
+                    start += piece;
                 }
-                start = end;
+                arch::matvec::requantise(
+                    sums,
+                    &scales,
+                    first,
+                    io.output().get_mut(row * units + first..)?,
+                );
+                first += block;
             }
         }
         of.clamp(io.output());

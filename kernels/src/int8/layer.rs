@@ -36,6 +36,7 @@ impl Quantisation {
 
     /// Clamps a saturated output. The converter makes the bounds of an activation those of the
     /// type, so this pass is rare, and the inner loops are spared it.
+    #[inline(never)]
     pub(super) fn clamp(self, output: &mut [i8]) {
         if (self.min, self.max) != (i8::MIN, i8::MAX) {
             arch::bytes::clamp(output, self.min, self.max);
@@ -66,6 +67,7 @@ impl Layer {
     }
 
     /// The weights of one filter.
+    #[inline(never)]
     pub fn depth(&self) -> usize {
         self.taps().saturating_mul((self.input_channels / self.groups.max(1)) as usize)
     }

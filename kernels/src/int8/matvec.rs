@@ -39,6 +39,12 @@ impl<'a> Vector<'a> {
         Some(Self { words, depth: values.len() })
     }
 
+    /// The vector of `depth` values that [`new`](Self::new) has left in `scratch`.
+    #[inline]
+    pub(super) fn again(depth: usize, scratch: &'a [u32]) -> Option<Self> {
+        Some(Self { words: scratch.get(..Self::words(Isa::NATIVE, depth))?, depth })
+    }
+
     /// Adds the product with each row to its sum. The rows, one for each sum, start at `weights`
     /// and are `stride` apart. Multiples of eight rows are the fastest.
     #[inline]

@@ -166,7 +166,7 @@ pub struct Filters<'a> {
 #[allow(dead_code, reason = "each back end reads them in its own way")]
 impl<'a> Filters<'a> {
     /// The filters of `layer` for `group`.
-    #[inline]
+    #[inline(never)]
     pub(super) fn new(layer: &super::Layer, of: &Parameters<'a>, group: usize) -> Option<Self> {
         let (depth, len) = (layer.depth(), layer.output_channels.checked_div(layer.groups)?);
         let (first, len) = (group * len as usize, len as usize);

@@ -1,5 +1,6 @@
 //! Copying and clamping, a word at a time at any alignment.
 
+use super::scalar::{max_bytes, min_bytes};
 use crate::arch::portable;
 use crate::int8::operands::Runs;
 
@@ -63,23 +64,7 @@ pub fn clamp(values: &mut [i8], min: i8, max: i8) {
     let (quads, rest) = values.as_chunks_mut::<4>();
     let [mins, maxes] = [min, max].map(|bound| bytemuck::cast::<_, u32>([bound; 4]));
     for quad in quads {
-        let mut bytes = bytemuck::cast::<_, u32>(*quad);
-        // SAFETY: this touches only its registers and the flags.
-        unsafe {
-            core::arch::asm!(
-                ".cpu cortex-m4",
-                "ssub8 {unused}, {bytes}, {mins}",
-                "sel {bytes}, {bytes}, {mins}",
-                "ssub8 {unused}, {bytes}, {maxes}",
-                "sel {bytes}, {maxes}, {bytes}",
-                bytes = inout(reg) bytes,
-                mins = in(reg) mins,
-                maxes = in(reg) maxes,
-                unused = out(reg) _,
-                options(pure, nomem, nostack),
-            );
-        }
-        *quad = bytemuck::cast(bytes);
+        *quad = bytemuck::cast(min_bytes(max_bytes(bytemuck::cast(*quad), mins), maxes));
     }
     portable::bytes::clamp(rest, min, max);
 }

@@ -40,10 +40,18 @@ pub fn widen(values: &[i8], zero_point: i8, groups: &mut [Group], step: usize) {
     if !first.is_empty() {
         push(short(first, zero_point));
     }
-    for &quad in quads {
+    let widened = |quad: [i8; 4]| {
         let bytes = bytemuck::cast(quad);
-        push([add_odd_bytes(offsets, bytes), add_even_bytes(offsets, bytes)]);
+        [add_odd_bytes(offsets, bytes), add_even_bytes(offsets, bytes)]
+    };
+    let (fours, rest) = quads.as_chunks::<4>();
+    for &[a, b, c, d] in fours {
+        push(widened(a));
+        push(widened(b));
+        push(widened(c));
+        push(widened(d));
     }
+    rest.iter().for_each(|&quad| push(widened(quad)));
 }
 
 /// The product of a row of fewer than four weights, too short to load as a word, with its group.

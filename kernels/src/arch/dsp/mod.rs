@@ -93,6 +93,7 @@ macro_rules! step_2x3 {
     };
 }
 
+pub mod add;
 pub mod batch;
 pub mod bytes;
 pub mod conv;
@@ -103,6 +104,7 @@ mod groups;
 pub mod lstm;
 pub mod matvec;
 pub mod product;
+pub mod pool;
 pub mod scalar;
 pub mod sliding;
 

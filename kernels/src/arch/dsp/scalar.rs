@@ -1,4 +1,4 @@
-//! Single instructions that the compiler does not find by itself.
+//! Instructions that the compiler does not find by itself.
 
 /// Defines a function that is one instruction on registers.
 macro_rules! instruction {
@@ -35,6 +35,40 @@ instruction! {
 instruction! {
     /// Adds bytes 1 and 3, which are signed, to the halves.
     add_odd_bytes(halves: u32, bytes: u32) -> u32 = "sxtab16 {result}, {halves}, {bytes}, ror #8"
+}
+
+/// Each byte of `x` where that of `a` is at least that of `b`, and otherwise of `y`.
+#[inline(always)]
+fn select_bytes([a, b]: [u32; 2], [x, y]: [u32; 2]) -> u32 {
+    let result;
+    // SAFETY: this touches only its registers and the flags.
+    unsafe {
+        core::arch::asm!(
+            ".cpu cortex-m4",
+            "ssub8 {unused}, {a}, {b}",
+            "sel {result}, {x}, {y}",
+            result = lateout(reg) result,
+            unused = out(reg) _,
+            a = in(reg) a,
+            b = in(reg) b,
+            x = in(reg) x,
+            y = in(reg) y,
+            options(pure, nomem, nostack),
+        );
+    }
+    result
+}
+
+/// The greater of each two signed bytes.
+#[inline(always)]
+pub fn max_bytes(a: u32, b: u32) -> u32 {
+    select_bytes([a, b], [a, b])
+}
+
+/// The lesser of each two signed bytes.
+#[inline(always)]
+pub fn min_bytes(a: u32, b: u32) -> u32 {
+    select_bytes([a, b], [b, a])
 }
 
 /// `-zero_point` in both halves.

@@ -3,7 +3,7 @@
 //! Each column is loaded once, and adds to the three windows that cover it.
 
 use super::bytes::copy_runs;
-use super::scalar::{offsets, word};
+use super::scalar::offsets;
 use crate::int8::operands::{DepthwiseFilters, Runs};
 use crate::int8::sliding::{Band, PITCH};
 use core::arch::naked_asm;
@@ -46,21 +46,41 @@ pub unsafe fn filter(
 /// See [`crate::arch::portable::sliding::copy_quads`].
 #[inline(always)]
 pub unsafe fn copy_quads(from: Runs, to: Runs, count: usize) {
-    // SAFETY: every access is to one of the runs. The last three may overlap the three before.
-    unsafe {
-        let Some(last) = count.checked_sub(3) else { return copy_runs(from, to, count, 4) };
-        let copy = |source: *const i8, target: *const i8| {
-            let words = [0, 1, 2].map(|run| word(source.add(run * from.step)));
-            for (run, word) in words.into_iter().enumerate() {
-                target.add(run * to.step).cast::<u32>().cast_mut().write_unaligned(word);
-            }
-        };
-        let (mut source, mut target, end) = (from.start, to.start, to.run(last));
-        while target < end {
-            copy(source, target);
-            (source, target) = (source.add(3 * from.step), target.add(3 * to.step));
+    let Some(last) = count.checked_sub(3) else {
+        // SAFETY: the caller's promise.
+        return unsafe { copy_runs(from, to, count, 4) };
+    };
+    let three = |source: *const i8, target: *const i8, times: usize| {
+        // SAFETY: both calls below name only runs that are there.
+        unsafe {
+            core::arch::asm!(
+                "2:",
+                "ldr {x}, [{source}]",
+                "ldr {y}, [{source}, {from_step}]",
+                "ldr {z}, [{source}, {from_step}, lsl #1]",
+                "str {x}, [{target}]",
+                "str {y}, [{target}, {to_step}]",
+                "str {z}, [{target}, {to_step}, lsl #1]",
+                "mla {source}, {from_step}, {three}, {source}",
+                "mla {target}, {to_step}, {three}, {target}",
+                "subs {times}, #1",
+                "bne 2b",
+                source = inout(reg) source => _,
+                target = inout(reg) target => _,
+                times = inout(reg) times => _,
+                from_step = in(reg) from.step,
+                to_step = in(reg) to.step,
+                three = in(reg) 3,
+                x = out(reg) _,
+                y = out(reg) _,
+                z = out(reg) _,
+                options(nostack),
+            );
         }
-        copy(from.run(last), end);
+    };
+    three(from.start, to.start, count / 3);
+    if !count.is_multiple_of(3) {
+        three(from.run(last), to.run(last), 1);
     }
 }
 

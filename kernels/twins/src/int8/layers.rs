@@ -88,7 +88,7 @@ pub fn fully_connected(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
     let (order, shared) = (WeightOrder::by_filter(layer), random.one_in(2));
     let quantisation = layer.quantisation;
     let constants = Constants::new(random, memory, layer, order, quantisation.input_zero, shared);
-    let shape = FullyConnected { depth: each[0] as u32, units: each[1] as u32, quantisation };
+    let shape = FullyConnected::new(Isa::NATIVE, each[0] as u32, each[1] as u32, quantisation);
     let needs = shape.needs(Isa::NATIVE, rows);
     compare_kernels(random, memory, lens(layer), needs, constants.twin(layer), |io, scratch| {
         shape.run(&constants.tamed, io, scratch)

@@ -54,13 +54,13 @@ fn choose(isa: Isa, form: Form, layer: &Layer) -> Option<(Method, Needs)> {
     };
     Some(match tile.filter(pays) {
         Some(needs) => (Method::Pointwise, needs),
-        None => (Method::Rows, as_rows(layer).needs(isa, rows)),
+        None => (Method::Rows, as_rows(isa, layer).needs(isa, rows)),
     })
 }
 
-fn as_rows(layer: &Layer) -> FullyConnected {
+fn as_rows(isa: Isa, layer: &Layer) -> FullyConnected {
     let Layer { input_channels: depth, output_channels: units, quantisation, .. } = *layer;
-    FullyConnected { depth, units, quantisation }
+    FullyConnected::new(isa, depth, units, quantisation)
 }
 
 /// Emits the layer's steps.
@@ -79,7 +79,7 @@ pub(super) fn emit(cx: &mut Lowering, op: &Node, weighted: &Weighted) -> Result<
     let (rows, plain, rectified);
     let (kernel, params, needs) = match fast {
         Some((Method::Rows, needs)) => {
-            rows = as_rows(&Layer { quantisation: constants.quantisation, ..*layer });
+            rows = as_rows(isa, &Layer { quantisation: constants.quantisation, ..*layer });
             (steps::FULLY_CONNECTED.name, bytemuck::bytes_of(&rows), needs)
         }
         Some((method, needs)) => {
@@ -118,9 +118,10 @@ fn suit(
 ) -> Result<bool> {
     let (layout, input_zero) = (Layout::of(cx.isa()), layer.quantisation.input_zero);
     let is_tile = matches!(method, Method::Conv | Method::Pointwise);
+    let may_fold = layout.matvec.wants_folded_bias || cx.at_build_time();
     let origin = match method {
         _ if is_tile => layout.conv.origin,
-        Method::Rows if layout.matvec.wants_folded_bias && constants.are_known() => 0,
+        Method::Rows if may_fold && constants.are_known() => 0,
         _ => input_zero,
     };
     let reorders = is_tile && constants.order != WeightOrder::by_filter(layer);

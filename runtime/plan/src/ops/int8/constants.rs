@@ -121,6 +121,18 @@ impl Constants {
             .map(|data| cx.constant(data).unwrap_or_default());
         let (biases, reach) = (biases.as_chunks().0, tame::reach(self.depth));
         let (mantissas, shifts) = table.split_at_checked(4 * self.multiplier_count())?;
+        // Under one multiplier, only the largest bias can make a channel wild.
+        let first = match shifts {
+            &[shift] if first == 0 && !or_idle => {
+                let bits = biases
+                    .iter()
+                    .fold(0, |bits, &bias| bits | i32::from_le_bytes(bias).unsigned_abs());
+                let multiplier = Multiplier { mantissa: 0, shift: -i32::from(shift as i8) };
+                let worst = Channel { bias: bits as i32, multiplier, constant: false };
+                (bits >> 31 != 0 || !worst.is_tame(reach)).then_some(0)?
+            }
+            _ => first,
+        };
         for index in first..self.filters {
             let at = if shifts.len() == 1 { 0 } else { index };
             let multiplier = Multiplier {

@@ -1,0 +1,45 @@
+//! One pixel of a pool.
+
+use super::scalar::max_bytes;
+use crate::arch::portable;
+use crate::int8::operands::Area;
+
+pub use portable::pool::average;
+
+/// See [`portable::pool::max`].
+pub unsafe fn max(area: &Area, output: *mut i8) {
+    // SAFETY: every channel that is named is one of the area's.
+    unsafe {
+        let Some(last) = area.channels.checked_sub(4) else {
+            return portable::pool::max(area, output);
+        };
+        // The last four may overlap the others, so they are read before anything is written.
+        let tail = (area.channels % 8 != 0).then(|| max_of::<1, 4>(area, last));
+        let mut first = 0;
+        while first + 8 <= area.channels {
+            output.add(first).cast::<[u32; 2]>().write_unaligned(max_of::<2, 8>(area, first));
+            first += 8;
+        }
+        if first < last {
+            output.add(first).cast::<[u32; 1]>().write_unaligned(max_of::<1, 4>(area, first));
+        }
+        if let Some(tail) = tail {
+            output.add(last).cast::<[u32; 1]>().write_unaligned(tail);
+        }
+    }
+}
+
+/// The greatest values of `BYTES` channels from `first` on, which the area must have.
+#[inline(always)]
+unsafe fn max_of<const WORDS: usize, const BYTES: usize>(area: &Area, first: usize) -> [u32; WORDS] {
+    let step = |mut max: [u32; WORDS], values: [i8; BYTES]| {
+        let words: [u32; WORDS] = bytemuck::cast(values);
+        max[0] = max_bytes(max[0], words[0]);
+        if WORDS > 1 {
+            max[WORDS - 1] = max_bytes(max[WORDS - 1], words[WORDS - 1]);
+        }
+        max
+    };
+    // SAFETY: the caller's promise.
+    unsafe { area.fold(first, [0x8080_8080; WORDS], step) }
+}
