@@ -81,6 +81,19 @@ fn exact_kernels_run_their_own_model_and_refuse_one_that_needs_more() {
 }
 
 #[test]
+fn row_by_row_gives_the_same_bits_in_less_ram() {
+    #[goldcrest::model("../models/bench/odd_conv_int8/model.tflite")]
+    struct Whole;
+    #[goldcrest::model("../models/bench/odd_conv_int8/model.tflite", row_by_row)]
+    struct Banded;
+    const { assert!(Banded::ARENA_BYTES < Whole::ARENA_BYTES) };
+    conforms(
+        Banded::take().unwrap().into_interpreter(),
+        "../models/bench/odd_conv_int8/model.tflite",
+    );
+}
+
+#[test]
 fn zero_filters_take_no_flash() {
     let model = include_bytes!("../../conformance/cases/zero_filters/separable/model.tflite");
     let packed_len = |layer_by_layer| {

@@ -85,8 +85,12 @@ fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
     ];
     for board in [None].into_iter().chain(testbeds().map(Some)) {
         let place = board.map_or("the host", |board| board.name);
-        for (name, build_time) in [("conform", false), ("conform --build-time", true)] {
-            let args = conform::Args { board, build_time, ..Default::default() };
+        for (name, build_time, row_by_row) in [
+            ("conform", false, false),
+            ("conform --build-time", true, false),
+            ("conform --build-time --row-by-row", true, true),
+        ] {
+            let args = conform::Args { board, build_time, row_by_row, ..Default::default() };
             steps.push(step(format!("{name} on {place}"), move || conform::check(cases, &args)));
         }
         let Some(board) = board else { continue };

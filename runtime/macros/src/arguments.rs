@@ -17,6 +17,7 @@ pub struct Arguments {
     pub models: Vec<ModelFile>,
     pub customs: Vec<Custom>,
     pub exact_kernels: bool,
+    row_by_row: bool,
     keep_inputs: bool,
     frames: Option<Frames>,
     signature: Option<String>,
@@ -48,6 +49,7 @@ impl Arguments {
         let name: Ident = input.parse()?;
         match name.to_string().as_str() {
             "exact_kernels" => self.exact_kernels = true,
+            "row_by_row" => self.row_by_row = true,
             "keep_inputs" => self.keep_inputs = true,
             "frames" => self.frames = Frames::new(value::<LitInt>(input)?.base10_parse()?),
             "signature" => self.signature = Some(value::<LitStr>(input)?.value()),
@@ -65,8 +67,8 @@ impl Arguments {
                 self.models.push(ModelFile::read(&path, variable.clone(), Some(variable))?);
             }
             _ => {
-                let expected =
-                    "expected a path, `env`, `custom`, `keep_inputs`, `frames` or `signature`";
+                let expected = "expected a path, `env`, `custom`, `keep_inputs`, `frames`, \
+                                `signature`, `row_by_row` or `exact_kernels`";
                 return Err(Error::new(name.span(), expected));
             }
         }
@@ -83,6 +85,7 @@ impl Arguments {
     ) -> Result<Vec<Prepared<'t>>> {
         let settings = Settings {
             build_time,
+            row_by_row: self.row_by_row,
             keep_inputs: self.keep_inputs,
             frames: self.frames,
             signature: self.signature.as_deref(),

@@ -39,6 +39,7 @@ use proc_macro::TokenStream;
 /// | Argument | |
 /// |---|---|
 /// | `keep_inputs`, `frames = 1`, `signature = "key"` | as on `Options` |
+/// | `row_by_row` | runs the int8 image layers that set the peak of RAM a few rows at a time: less RAM, for a little more time and flash |
 /// | `custom("Name", Type, outputs = [input(0), [1, 8]], scratch = 64)` | a `CustomOperator`: its name in the model, its type, its outputs' shapes (by default the file's) and its bytes of scratch (by default none) |
 #[proc_macro_attribute]
 pub fn model(arguments: TokenStream, item: TokenStream) -> TokenStream {

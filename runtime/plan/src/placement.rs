@@ -62,6 +62,27 @@ impl Buffer {
     }
 }
 
+#[cfg(feature = "host")]
+impl Buffer {
+    pub fn resize(&mut self, size: u32) {
+        self.size = Self::new(size).size;
+    }
+
+    /// The most bytes that this buffer, which is number `id`, can share with `input`.
+    pub fn overlap(&self, id: usize, input: &Self) -> u32 {
+        input.size.min(self.size - self.reach(id, input))
+    }
+
+    /// Treats the steps at these times, which use this buffer, as one. They made the buffers below
+    /// `horizon`, and what they allowed to overlap no longer may.
+    pub fn merge_times(&mut self, times: core::ops::RangeInclusive<u32>, horizon: u16) {
+        if times.contains(&self.last) {
+            (self.last, self.heir) = (*times.start(), u16::MAX);
+        }
+        (self.first, self.horizon) = (self.first.min(*times.start()), self.horizon.max(horizon));
+    }
+}
+
 /// Says how early a buffer is placed, from its number and size. Of two alike, the later goes first.
 type Rank<'r> = &'r dyn Fn(usize, u32) -> u32;
 

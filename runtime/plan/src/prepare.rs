@@ -19,6 +19,8 @@ pub struct Settings<'a> {
     pub plain_kernels: bool,
     /// The plan will be in flash, with the weights that it uses. For the host only.
     pub build_time: bool,
+    /// At build time, run the layers that set the peak of RAM a few rows at a time.
+    pub row_by_row: bool,
     /// Do not let a run overwrite its inputs.
     pub keep_inputs: bool,
     /// Fuse nothing, and show an observer every operator's outputs.
@@ -50,6 +52,7 @@ impl Settings<'_> {
         isa: Isa::NATIVE,
         plain_kernels: false,
         build_time: false,
+        row_by_row: false,
         keep_inputs: false,
         layer_by_layer: false,
         signature: None,
@@ -147,6 +150,14 @@ impl Lowering<'_> {
 
     #[inline(never)]
     fn finish_plan(&mut self) -> Result<Layout> {
+        #[cfg(feature = "host")]
+        let mut parts = std::vec::Vec::new();
+        #[cfg(feature = "host")]
+        if self.at_build_time() && self.settings.row_by_row {
+            for index in 0..self.workspace.header().entries.into() {
+                parts.extend(self.split_into_bands(Entry::offset(index))?);
+            }
+        }
         let place = crate::placement::place;
         #[cfg(feature = "host")]
         let place = if self.at_build_time() { crate::placement::place_patiently } else { place };
@@ -158,6 +169,10 @@ impl Lowering<'_> {
             for port in 0..entry.inputs + entry.outputs {
                 self.resolve(entry.port(port) + offset_of!(Port, data) as u32);
             }
+        }
+        #[cfg(feature = "host")]
+        for (at, start) in parts {
+            self.workspace.record::<Operand>(at).place += start;
         }
         let layout = Layout {
             plan: self.workspace.plan().len(),

@@ -117,6 +117,8 @@ fn measure(board: &'static Board, subjects: &[Subject], update: bool) -> Result<
     if board.name == MAIN_BOARD {
         work.extend(subjects.iter().map(|subject| (subject, Way::BuildTime)));
         // The plain kernels are only a yardstick for the manual, where there is no peer.
+        let wide = subjects.iter().filter(|subject| update && with_peer.contains(&subject.name));
+        work.extend(wide.map(|subject| (subject, Way::RowByRow)));
         let alone = subjects.iter().filter(|subject| update && !with_peer.contains(&subject.name));
         work.extend(alone.map(|subject| (subject, Way::Plain)));
     }

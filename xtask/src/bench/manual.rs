@@ -72,6 +72,20 @@ pub fn write(all: &[Counts], check: bool) -> Result<()> {
         }),
     ];
 
+    let banded = |heading: &str, figure: fn(&Counts) -> Option<u64>| -> Series {
+        let cell = |model: &String| {
+            let [banded, whole] =
+                [Way::RowByRow, Way::BuildTime].map(|w| find(all, MAIN_BOARD, w, model));
+            of(figure(banded?)?, figure(whole?)?)
+        };
+        (heading.into(), models.iter().map(cell).collect())
+    };
+    let row_by_row = [
+        banded("RAM", |counts| Some(counts.ram_bytes)),
+        banded("Cycles", |counts| counts.cycles),
+        banded("Model", |counts| Some(counts.model_bytes)),
+    ];
+
     let blocks = [
         ("speed", table(&models, &speed)),
         ("limit", table(&models, &limit)),
@@ -79,6 +93,7 @@ pub fn write(all: &[Counts], check: bool) -> Result<()> {
         ("ram", table(&models, &ram)),
         ("code", table(&models, &code)),
         ("build time", table(&models, &build_time)),
+        ("row by row", table(&models, &row_by_row)),
         ("own models", own_models(all, &models, &columns)),
     ];
     generated::update_blocks("docs/performance.md", &blocks, "counts --update", check)?;

@@ -24,6 +24,8 @@ pub enum Way {
     Plain,
     /// The macro prepares it when the firmware is built.
     BuildTime,
+    /// As `BuildTime`, with the widest layers run a few rows at a time.
+    RowByRow,
 }
 
 impl Way {
@@ -32,6 +34,7 @@ impl Way {
             Self::Loaded => "bench-loaded",
             Self::Plain => "bench-plain",
             Self::BuildTime => "bench-build-time",
+            Self::RowByRow => "bench-row-by-row",
         }
     }
 }

@@ -31,6 +31,9 @@ pub struct Args {
     /// Prepare each model when its firmware is built, instead of loading it on the device
     #[arg(long)]
     build_time: bool,
+    /// With the macro's `row_by_row`
+    #[arg(long, requires = "build_time")]
+    row_by_row: bool,
     /// Compare with the plain twins of the fast kernels too
     #[arg(long)]
     plain: bool,
@@ -47,7 +50,11 @@ pub fn run(args: &Args) -> Result<()> {
         paths => paths.iter().map(|path| Subject::read(path)).collect::<Result<_>>()?,
     };
     let bench = Bench::new(args.board, args.counting)?;
-    let way = if args.build_time { Way::BuildTime } else { Way::Loaded };
+    let way = match (args.build_time, args.row_by_row) {
+        (false, _) => Way::Loaded,
+        (true, false) => Way::BuildTime,
+        (true, true) => Way::RowByRow,
+    };
     let mut lines = Vec::new();
     for subject in &subjects {
         let ours = bench.measure(subject, way)?;

@@ -21,6 +21,9 @@ pub struct Args {
     /// Prepare each model on the host, as the macro does, and run only its plan
     #[arg(long)]
     pub build_time: bool,
+    /// With the macro's `row_by_row`
+    #[arg(long, requires = "build_time")]
+    pub row_by_row: bool,
     /// Only the cases whose path holds this text; may be repeated
     #[arg(long, value_name = "TEXT")]
     pub only: Vec<String>,
@@ -65,7 +68,11 @@ pub fn passes(cases: &[Case], args: &Args) -> Result<Vec<bool>> {
     let mut verdicts: Vec<Result<String>> = cases.iter().map(|_| Ok(String::new())).collect();
     for worker in &workers {
         let outcomes = if args.build_time {
-            worker.run_plans(&jobs, args.board.map_or(Isa::NATIVE, |board| board.isa))?
+            worker.run_plans(
+                &jobs,
+                args.board.map_or(Isa::NATIVE, |board| board.isa),
+                args.row_by_row,
+            )?
         } else {
             worker.run(&jobs)?
         };

@@ -4,7 +4,8 @@ use goldcrest_board::Board;
 
 use super::Meter;
 
-#[goldcrest::model(env("GOLDCREST_MODEL"))]
+#[cfg_attr(feature = "bench-row-by-row", goldcrest::model(env("GOLDCREST_MODEL"), row_by_row))]
+#[cfg_attr(not(feature = "bench-row-by-row"), goldcrest::model(env("GOLDCREST_MODEL")))]
 struct Net;
 
 /// Takes the model's static instance and runs it.

@@ -8,7 +8,10 @@ use goldcrest_board::Board;
 use super::Meter;
 
 #[cfg_attr(feature = "bench-plain", goldcrest::requirements(env("GOLDCREST_MODEL")))]
-#[cfg_attr(not(feature = "bench-plain"), goldcrest::requirements(env("GOLDCREST_MODEL"), exact_kernels))]
+#[cfg_attr(
+    not(feature = "bench-plain"),
+    goldcrest::requirements(env("GOLDCREST_MODEL"), exact_kernels)
+)]
 struct Needs;
 
 const PLAIN: bool = cfg!(feature = "bench-plain");

@@ -1,5 +1,6 @@
 //! Prepare with a heap, for any core: for the macros and the command-line tools.
 
+mod bands;
 mod flash;
 mod prune;
 mod report;

@@ -135,12 +135,9 @@ impl Lowering<'_> {
             inputs: inputs.len() as u8,
             outputs: outputs.len() as u16,
         };
-        let operands_len = header.operand_count() * size_of::<Operand>();
-        let at = self.workspace.append(size_of::<StepHeader>() + operands_len + params.len())?;
-        *self.workspace.record(at) = header;
-        let mut next = at + size_of::<StepHeader>() as u32;
-        for &operand in inputs.iter().chain(outputs) {
-            *self.workspace.record(next) = match operand.space() {
+        let at = self.append_step(header, params)?;
+        for (index, &operand) in inputs.iter().chain(outputs).enumerate() {
+            *self.workspace.record(StepHeader::operand_at(at, index)) = match operand.space() {
                 // To fold, the plan so far stands in for the scratch.
                 Space::Plan if self.folding => {
                     Operand::new(Space::Scratch, operand.offset(), operand.len)
@@ -148,18 +145,31 @@ impl Lowering<'_> {
                 _ => operand,
             };
             self.keep_live(operand, at);
-            next += size_of::<Operand>() as u32;
         }
-        self.workspace.records(next, params.len()).copy_from_slice(params);
 
         if self.folding {
             self.run_now(at).map_err(Problem::Constant)?;
             self.workspace.truncate(at);
             return Ok(END);
         }
+        self.link_to(at);
+        Ok(at)
+    }
+
+    /// Adds a step to the plan, with room for its operands, but not to the chain.
+    #[inline]
+    pub(crate) fn append_step(&mut self, header: StepHeader, params: &[u8]) -> Result<u32> {
+        let params_at = StepHeader::operand_at(0, header.operand_count());
+        let at = self.workspace.append(params_at as usize + params.len())?;
+        *self.workspace.record(at) = header;
+        self.workspace.records(at + params_at, params.len()).copy_from_slice(params);
+        Ok(at)
+    }
+
+    /// Makes the step at `at` the last of the chain.
+    pub(crate) fn link_to(&mut self, at: u32) {
         *self.workspace.record(self.link) = at;
         self.link = at;
-        Ok(at)
     }
 
     fn check_operands(&self, inputs: &[Operand], outputs: &[Operand]) -> Result<()> {
@@ -279,7 +289,7 @@ impl Lowering<'_> {
         while at != END {
             let header = *self.workspace.record::<StepHeader>(at);
             for index in 0..header.operand_count() {
-                let operand = at + (size_of::<StepHeader>() + index * size_of::<Operand>()) as u32;
+                let operand = StepHeader::operand_at(at, index);
                 if self.workspace.record::<Operand>(operand).space() == Space::Scratch {
                     visit(self, operand);
                 }

@@ -12,6 +12,9 @@ mod unary;
 
 pub(crate) use recurrent::time_axis;
 
+#[cfg(feature = "host")]
+pub(crate) use int8::bands as int8_bands;
+
 use crate::operator::{Operator, gather_rows};
 
 // The int8 rows come first, so that they win over more general rows for the same operator.

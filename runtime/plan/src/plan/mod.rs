@@ -219,6 +219,11 @@ impl StepHeader {
         Site { subgraph: self.subgraph, index: self.operator, opcode }
     }
 
+    /// Where operand `index` of the step at `at` is. The parameters are where one more would be.
+    pub(crate) fn operand_at(at: u32, index: usize) -> u32 {
+        at + (size_of::<Self>() + index * size_of::<Operand>()) as u32
+    }
+
     pub(crate) fn operand_count(&self) -> usize {
         usize::from(self.inputs) + usize::from(self.outputs)
     }

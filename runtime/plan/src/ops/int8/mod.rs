@@ -6,9 +6,12 @@
 //! | `choice` | which kernel runs such a layer |
 //! | `constants` | its weights, biases and multipliers, as that kernel takes them |
 //! | `steps` | those kernels, as steps |
+//! | `bands` | what row-by-row execution must know of them |
 //! | `pool`, `softmax`, `add` | the layers without weights |
 
 pub(crate) mod add;
+#[cfg(feature = "host")]
+pub(crate) mod bands;
 mod choice;
 mod constants;
 mod pool;

@@ -21,6 +21,9 @@ const PLAIN_AVERAGE: Kernel = Kernel::new("plain_average_pool_i8", |io| {
 const PLAIN_MAX: Kernel =
     Kernel::new("plain_max_pool_i8", |io| finished(plain::max_pool(io.params()?, io.in_out()?)));
 
+#[cfg(feature = "host")]
+pub(super) const KERNELS: [Kernel; 4] = [AVERAGE, MAX, PLAIN_AVERAGE, PLAIN_MAX];
+
 fn lower(cx: &mut Lowering, op: &Node, fast: &str, plain: &str) -> Result<()> {
     let ([input, output], geometry) = (&mut [Tensor::blank(); 2], &mut Geometry::blank());
     cx.read_input(input, op, 0)?;
