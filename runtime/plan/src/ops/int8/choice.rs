@@ -2,7 +2,7 @@
 //! its constants rule the fast kernels out.
 
 use super::constants::Constants;
-use super::steps::{self, Plain, TANH_STEPS};
+use super::steps::{self, Plain};
 use super::weighted::Weighted;
 use crate::lower::prelude::*;
 use goldcrest_kernels::int8::fully_connected::FullyConnected;
@@ -17,85 +17,117 @@ pub(super) enum Form {
     FullyConnected,
 }
 
-/// A fast kernel.
+/// A fast kernel, and what it needs for a layer.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    /// The kernel's name.
+    kernel: &'static str,
+    needs: Needs,
+    method: Method,
+}
+
+/// How a kernel takes its constants.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Method {
-    Conv,
-    Pointwise,
+    Tile,
     Depthwise,
-    Sliding,
     Rows,
 }
+
+/// Each operator has its own, so that a firmware links only the planning that it may need. The
+/// instruction set comes from the lowering, where it is a constant on the device.
+pub(super) type Choose = fn(&Lowering, &Layer) -> Option<Choice>;
 
 /// A fully connected layer may take this much scratch for the convolution tile, or else as much as
 /// its input and output together.
 const TILE_SCRATCH_BYTES: usize = 1024;
 
-fn choose(isa: Isa, form: Form, layer: &Layer) -> Option<(Method, Needs)> {
-    if isa == Isa::Portable {
-        return None;
-    }
-    let tile = conv::needs(isa, layer);
-    if form == Form::Depthwise {
-        // Otherwise each channel is a group of an ordinary convolution, which is the best for one.
-        let sliding = sliding::needs(isa, layer).filter(|_| layer.input_channels > 1);
-        return (Some(Method::Sliding).zip(sliding))
-            .or(Some(Method::Depthwise).zip(depthwise::needs(isa, layer)))
-            .or(Some(Method::Conv).zip(tile));
-    }
-    if !conv::is_pointwise(layer) {
-        return Some(Method::Conv).zip(tile);
-    }
-    let rows = layer.input_len() / layer.depth().max(1);
-    let allowed = TILE_SCRATCH_BYTES.max(layer.input_len() + layer.output_len());
-    let pays = |needs: &Needs| {
-        rows >= Layout::of(isa).conv.pixels.clamp(2, 3)
-            && (form == Form::Conv || needs.scratch_words <= allowed / 4)
-    };
-    Some(match tile.filter(pays) {
-        Some(needs) => (Method::Pointwise, needs),
-        None => (Method::Rows, as_rows(isa, layer).needs(isa, rows)),
-    })
+pub(super) fn for_conv(cx: &Lowering, layer: &Layer) -> Option<Choice> {
+    if conv::is_pointwise(layer) { for_points(cx, layer, usize::MAX) } else { tile(cx, layer) }
 }
 
-fn as_rows(isa: Isa, layer: &Layer) -> FullyConnected {
-    let Layer { input_channels: depth, output_channels: units, quantisation, .. } = *layer;
-    FullyConnected::new(isa, depth, units, quantisation)
+pub(super) fn for_depthwise(cx: &Lowering, layer: &Layer) -> Option<Choice> {
+    let own = |kernel, needs| Choice { kernel, needs, method: Method::Depthwise };
+    // Otherwise each channel is a group of an ordinary convolution, which is the best for just one.
+    let sliding = sliding::needs(cx.isa(), layer).filter(|_| layer.input_channels > 1);
+    (sliding.map(|needs| own(steps::SLIDING.name, needs)))
+        .or_else(|| {
+            depthwise::needs(cx.isa(), layer).map(|needs| own(steps::DEPTHWISE.name, needs))
+        })
+        .or_else(|| tile(cx, layer))
 }
 
-/// Emits the layer's steps.
+pub(super) fn for_fully_connected(cx: &Lowering, layer: &Layer) -> Option<Choice> {
+    for_points(cx, layer, TILE_SCRATCH_BYTES.max(layer.input_len() + layer.output_len()))
+}
+
+fn tile(cx: &Lowering, layer: &Layer) -> Option<Choice> {
+    const NAMES: [&str; 2] = [steps::CONV[0].name, steps::CONV[1].name];
+    let kernel = NAMES[usize::from(layer.quantisation.is_rectified())];
+    Some(Choice { kernel, needs: conv::needs(cx.isa(), layer)?, method: Method::Tile })
+}
+
+/// The tile if there are pixels enough to fill it and its scratch is `allowed`; else row by row.
 #[inline(never)]
-pub(super) fn emit(cx: &mut Lowering, op: &Node, weighted: &Weighted) -> Result<()> {
-    let (layer, isa) = (&weighted.layer, cx.isa());
-    let fast = choose(isa, weighted.form, layer).filter(|_| !weighted.is_tanh);
-    let sum_scale = weighted.output_scale / if weighted.is_tanh { TANH_STEPS } else { 1.0 };
-    let may_share = matches!(fast, None | Some((Method::Rows, _)));
-    let mut constants = Constants::read(cx, op, weighted, sum_scale, may_share)?;
-    let fast = match fast {
-        Some((method, _)) if !suit(cx, &mut constants, layer, method)? => None,
-        fast => fast,
-    };
+fn for_points(cx: &Lowering, layer: &Layer, allowed: usize) -> Option<Choice> {
+    const NAMES: [&str; 2] = [steps::POINTWISE[0].name, steps::POINTWISE[1].name];
+    let rows = layer.input_len() / layer.depth().max(1);
+    if rows >= Layout::of(cx.isa()).conv.pixels.clamp(2, 3)
+        && let Some(needs) = conv::needs(cx.isa(), layer)
+        && needs.scratch_words <= allowed / 4
+    {
+        let kernel = NAMES[usize::from(layer.quantisation.is_rectified())];
+        return Some(Choice { kernel, needs, method: Method::Tile });
+    }
+    let needs = as_rows(cx, layer).needs(cx.isa(), rows);
+    Some(Choice { kernel: steps::FULLY_CONNECTED.name, needs, method: Method::Rows })
+}
 
-    let (rows, plain, rectified);
+#[inline(never)]
+fn as_rows(cx: &Lowering, layer: &Layer) -> FullyConnected {
+    let Layer { input_channels: depth, output_channels: units, quantisation, .. } = *layer;
+    FullyConnected::new(cx.isa(), depth, units, quantisation)
+}
+
+/// Emits the layer's steps. Its parts are not inlined, because the stack counts towards RAM.
+#[inline(always)]
+pub(super) fn emit(
+    cx: &mut Lowering,
+    op: &Node,
+    weighted: &Weighted,
+    choose: Choose,
+) -> Result<()> {
+    let is_plain = cx.isa() == Isa::Portable || weighted.is_tanh;
+    let mut fast = if is_plain { None } else { choose(cx, &weighted.layer) };
+    let may_share = fast.is_none_or(|choice| choice.method == Method::Rows);
+    let constants = &mut Constants::blank(&weighted.layer);
+    constants.read(cx, op, weighted, may_share)?;
+    if let Some(choice) = &fast
+        && !suit(cx, constants, &weighted.layer, choice.method)?
+    {
+        fast = None;
+    }
+    emit_step(cx, weighted, constants, fast.as_ref())
+}
+
+#[inline(never)]
+fn emit_step(
+    cx: &mut Lowering,
+    weighted: &Weighted,
+    constants: &Constants,
+    fast: Option<&Choice>,
+) -> Result<()> {
+    let layer = &weighted.layer;
+    let (mut rows, plain);
     let (kernel, params, needs) = match fast {
-        Some((Method::Rows, needs)) => {
-            rows = as_rows(isa, &Layer { quantisation: constants.quantisation, ..*layer });
-            (steps::FULLY_CONNECTED.name, bytemuck::bytes_of(&rows), needs)
+        Some(&Choice { kernel, needs, method: Method::Rows }) => {
+            rows = as_rows(cx, layer);
+            rows.quantisation = constants.quantisation;
+            (kernel, bytemuck::bytes_of(&rows), needs)
         }
-        Some((method, needs)) => {
-            rectified = usize::from(layer.quantisation.is_rectified());
-            let kernel = match method {
-                Method::Conv => [steps::CONV[0].name, steps::CONV[1].name][rectified],
-                Method::Pointwise => {
-                    [steps::POINTWISE[0].name, steps::POINTWISE[1].name][rectified]
-                }
-                Method::Sliding => steps::SLIDING.name,
-                _ => steps::DEPTHWISE.name,
-            };
-            (kernel, bytemuck::bytes_of(layer), needs)
-        }
+        Some(&Choice { kernel, needs, .. }) => (kernel, bytemuck::bytes_of(layer), needs),
         None => {
-            plain = Plain { layer: *layer, order: constants.order, sum_scale };
+            plain = Plain { layer: *layer, order: constants.order, sum_scale: weighted.sum_scale };
             let kernel = if weighted.is_tanh { steps::PLAIN_TANH.name } else { steps::PLAIN.name };
             (kernel, bytemuck::bytes_of(&plain), Needs { scratch_words: 0, lead: layer.lead(1) })
         }
@@ -110,6 +142,7 @@ pub(super) fn emit(cx: &mut Lowering, op: &Node, weighted: &Weighted) -> Result<
 
 /// Makes the constants as `method` takes them. If that cannot be done, they still suit the plain
 /// kernel.
+#[inline(never)]
 fn suit(
     cx: &mut Lowering,
     constants: &mut Constants,
@@ -117,7 +150,7 @@ fn suit(
     method: Method,
 ) -> Result<bool> {
     let (layout, input_zero) = (Layout::of(cx.isa()), layer.quantisation.input_zero);
-    let is_tile = matches!(method, Method::Conv | Method::Pointwise);
+    let is_tile = method == Method::Tile;
     let may_fold = layout.matvec.wants_folded_bias || cx.at_build_time();
     let origin = match method {
         _ if is_tile => layout.conv.origin,

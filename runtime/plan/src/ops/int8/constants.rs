@@ -28,53 +28,62 @@ pub(super) struct Constants {
 }
 
 impl Constants {
-    /// Checks the weights' and the bias's quantisation, and works out the multipliers that bring a
-    /// sum to `sum_scale`: just one, if that will do and `may_share`.
+    /// Room for [`read`](Self::read) to fill.
+    #[inline]
+    pub fn blank(layer: &Layer) -> Self {
+        Self {
+            weights: Operand::NONE,
+            is_packed: false,
+            order: WeightOrder::zeroed(),
+            biases: Operand::NONE,
+            owns_biases: false,
+            multipliers: Operand::NONE,
+            quantisation: layer.quantisation,
+            filters: layer.output_channels as usize,
+            depth: layer.depth(),
+        }
+    }
+
+    /// Checks the bias and the weights' quantisation, and works out the multipliers: just one, if
+    /// that will do and `may_share`.
     #[inline(never)]
     pub fn read(
+        &mut self,
         cx: &mut Lowering,
         op: &Node,
         of: &Weighted,
-        sum_scale: f32,
         may_share: bool,
-    ) -> Result<Self> {
-        let (layer, filters) = (&of.layer, of.layer.output_channels as usize);
-        let (biases, owns_biases) = match cx.optional_input(op, 2)? {
-            Some(bias) => {
-                bias.expect_type(DType::I32)?;
-                bias.expect_count(layer.output_channels)?;
-                (bias.data, false)
-            }
-            None => (cx.table::<i32>(filters)?.0, true),
-        };
-        let weights = cx.input(op, 1)?;
-        let (axis, mut order) = match of.form {
-            Form::Depthwise => (3, WeightOrder::by_tap(layer)),
-            _ => (0, WeightOrder::by_filter(layer)),
+    ) -> Result<()> {
+        let tensor = &mut Tensor::blank();
+        if op.has_input(2) {
+            cx.read_input(tensor, op, 2)?;
+            tensor.expect_type(DType::I32)?;
+            tensor.expect_count(of.layer.output_channels)?;
+            self.biases = tensor.data;
+        } else {
+            self.own_biases(cx, false)?;
+        }
+        let weights = tensor;
+        cx.read_input(weights, op, 1)?;
+        (self.weights, self.is_packed) = (weights.data, weights.dtype == DType::I4);
+        let axis;
+        (axis, self.order) = match of.form {
+            Form::Depthwise => (3, WeightOrder::by_tap(&of.layer)),
+            _ => (0, WeightOrder::by_filter(&of.layer)),
         };
         // The reference honours a zero point in these weights alone.
         let any_zero = of.form == Form::FullyConnected && weights.quantization.scales.len() == 1;
         let scales = if any_zero { weights.scales(0) } else { weights.symmetric_scales(axis) }?;
-        order.zero_point = weights.zero_point(0)?;
+        self.order.zero_point = weights.zero_point(0)?;
 
-        let count = if may_share && !scales.is_per_channel() { 1 } else { filters };
-        let multipliers = cx.table::<u8>(count.saturating_mul(MULTIPLIER_BYTES))?.0;
-        let constants = Self {
-            weights: weights.data,
-            is_packed: weights.dtype == DType::I4,
-            order,
-            biases,
-            owns_biases,
-            multipliers,
-            quantisation: layer.quantisation,
-            filters,
-            depth: layer.depth(),
-        };
+        let count = if may_share && !scales.is_per_channel() { 1 } else { self.filters };
+        self.multipliers = cx.table::<u8>(count.saturating_mul(MULTIPLIER_BYTES))?.0;
         for index in 0..count {
-            let multiplier = Multiplier::from_scales(of.input_scale, scales.get(index), sum_scale);
-            constants.set_multiplier(cx, index, multiplier);
+            let multiplier =
+                Multiplier::from_scales(of.input_scale, scales.get(index), of.sum_scale);
+            self.set_multiplier(cx, index, multiplier);
         }
-        Ok(constants)
+        Ok(())
     }
 
     /// Whether prepare can read the weights and the biases.
@@ -251,6 +260,7 @@ impl Constants {
     }
 
     /// Makes the biases a table that may be changed, with the marks after them if `with_marks`.
+    #[inline(never)]
     fn own_biases(&mut self, cx: &mut Lowering, with_marks: bool) -> Result<()> {
         if with_marks || !self.owns_biases {
             let words = self.filters + if with_marks { self.filters.div_ceil(4) } else { 0 };

@@ -1,8 +1,8 @@
 //! Convolutions and fully connected layers. Each becomes one kind of [`Layer`].
 
-use super::choice::{self, Form};
+use super::choice::{self, Choose, Form};
 use super::steps::{
-    CONV, DEPTHWISE, FULLY_CONNECTED, PLAIN, PLAIN_TANH, POINTWISE, SLIDING, UNPACK,
+    CONV, DEPTHWISE, FULLY_CONNECTED, PLAIN, PLAIN_TANH, POINTWISE, SLIDING, TANH_STEPS, UNPACK,
 };
 use super::{layer, quantisation};
 use crate::lower::prelude::*;
@@ -10,15 +10,15 @@ use goldcrest_kernels::int8::Layer;
 
 operators! {
     CONV_2D_I8: CONV_2D(Input(0): I8, Input(1): I8 | I4, Output(0): I8)
-        => |cx, op| lower(cx, op, Form::Conv),
+        => |cx, op| lower(cx, op, Form::Conv, choice::for_conv),
         [CONV[0], CONV[1], POINTWISE[0], POINTWISE[1], FULLY_CONNECTED, PLAIN, PLAIN_TANH, UNPACK],
         Tflm;
     DEPTHWISE_CONV_2D_I8: DEPTHWISE_CONV_2D(Input(0): I8, Input(1): I8 | I4, Output(0): I8)
-        => |cx, op| lower(cx, op, Form::Depthwise),
+        => |cx, op| lower(cx, op, Form::Depthwise, choice::for_depthwise),
         [DEPTHWISE, SLIDING, CONV[0], CONV[1], PLAIN, PLAIN_TANH, UNPACK],
         Tflm;
     FULLY_CONNECTED_I8: FULLY_CONNECTED(Input(0): I8, Input(1): I8 | I4, Output(0): I8)
-        => |cx, op| lower(cx, op, Form::FullyConnected),
+        => |cx, op| lower(cx, op, Form::FullyConnected, choice::for_fully_connected),
         [FULLY_CONNECTED, POINTWISE[0], POINTWISE[1], PLAIN, PLAIN_TANH, UNPACK],
         Tflm;
 }
@@ -31,10 +31,12 @@ pub(super) struct Weighted {
     pub input: Operand,
     pub output: Operand,
     pub input_scale: f32,
-    pub output_scale: f32,
+    /// The scale to which the multipliers bring a sum.
+    pub sum_scale: f32,
 }
 
-fn lower(cx: &mut Lowering, op: &Node, form: Form) -> Result<()> {
+#[inline(never)]
+fn lower(cx: &mut Lowering, op: &Node, form: Form, choose: Choose) -> Result<()> {
     let (layer, none) = (Layer::zeroed(), Operand::NONE);
     let mut weighted = Weighted {
         form,
@@ -43,10 +45,10 @@ fn lower(cx: &mut Lowering, op: &Node, form: Form) -> Result<()> {
         input: none,
         output: none,
         input_scale: 0.0,
-        output_scale: 0.0,
+        sum_scale: 0.0,
     };
     weighted.read(cx, op)?;
-    choice::emit(cx, op, &weighted)
+    choice::emit(cx, op, &weighted, choose)
 }
 
 impl Weighted {
@@ -67,7 +69,8 @@ impl Weighted {
         let activation = if self.is_tanh { Activation::None } else { geometry.activation };
         self.layer = layer(geometry, quantisation(input, output, activation)?);
         (self.input, self.input_scale) = (input.data, input.affine()?.scale);
-        (self.output, self.output_scale) = (output.data, output.affine()?.scale);
+        let steps = if self.is_tanh { TANH_STEPS } else { 1.0 };
+        (self.output, self.sum_scale) = (output.data, output.affine()?.scale / steps);
         Ok(())
     }
 }
