@@ -37,7 +37,7 @@ pub struct Args {
     /// Stretch an image to the input's size
     #[arg(long)]
     resize: bool,
-    /// The columns of a CSV to use, by name or counted from 1 [default: all]
+    /// The columns of a CSV to use, by name or counted from 1 [default: all with numbers]
     #[arg(long, value_name = "A,B,...", value_delimiter = ',')]
     columns: Vec<String>,
     /// The decimal mark of a CSV whose numbers leave it open

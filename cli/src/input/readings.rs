@@ -10,6 +10,8 @@ use crate::array::Number;
 use crate::text;
 
 const PICK: &str = "--columns picks the columns to use";
+/// The most columns that a message lists.
+const MAX_NAMES: usize = 40;
 
 struct Row {
     line: u64,
@@ -26,8 +28,9 @@ impl Row {
         self.cells.iter().filter(|cell| is_number(cell)).count()
     }
 
+    /// A spreadsheet's `#N/A` or `#DIV/0!` is not one.
     fn is_comment(&self) -> bool {
-        self.cell(0).starts_with('#')
+        self.cell(0).split_whitespace().next() == Some("#")
     }
 }
 
@@ -36,7 +39,10 @@ pub fn read(text: &str, args: &Args, target: &Target) -> Result<Source> {
     let mut above = rows(text, delimiter)?;
     let mut data = above.split_off(first_data_row(&above).context("it holds no rows of numbers")?);
     data.retain(|row| !row.is_comment());
-    let columns = columns(&above, &data, &args.columns)?;
+    let columns = match &args.columns[..] {
+        [] => numeric_columns(&above, &data, target),
+        names => named_columns(&above, &data, names)?,
+    };
     let numbers = numbers(&data, &columns, args.decimal, delimiter)?;
 
     let (shape, count) = (target.info.shape(), target.info.count());
@@ -115,19 +121,49 @@ fn first_data_row(rows: &[Row]) -> Option<usize> {
     (0..rows.len()).find(|&at| !is_title(at))
 }
 
-/// The indices of the columns that were asked for, or else of all that are not empty.
-fn columns(above: &[Row], data: &[Row], wanted: &[String]) -> Result<Vec<usize>> {
-    let width = data.iter().map(|row| row.cells.len()).max().unwrap_or(0);
-    if wanted.is_empty() {
-        let mut is_used = vec![false; width];
-        for row in data {
-            is_used
-                .iter_mut()
-                .zip(&row.cells)
-                .for_each(|(is_used, cell)| *is_used |= !cell.is_empty());
+fn width(rows: &[Row]) -> usize {
+    rows.iter().map(|row| row.cells.len()).max().unwrap_or(0)
+}
+
+/// The columns that hold any number. A model does not name its features, so the user is told which.
+fn numeric_columns(above: &[Row], data: &[Row], target: &Target) -> Vec<usize> {
+    // For each column: nothing, only words, or some number.
+    let mut holds_number = vec![None; width(data)];
+    for (column, cell) in data.iter().flat_map(|row| row.cells.iter().enumerate()) {
+        if !cell.is_empty() && holds_number[column] != Some(true) {
+            // One row cannot tell a column of words from a slip.
+            holds_number[column] = Some(data.len() == 1 || is_number(cell));
         }
-        return Ok((0..width).filter(|&column| is_used[column]).collect());
     }
+    let with = |kind| {
+        (0..holds_number.len()).filter(|&c| holds_number[c] == Some(kind)).collect::<Vec<_>>()
+    };
+    let (numeric, worded) = (with(true), with(false));
+    if !worded.is_empty() {
+        let columns = text::list(worded.iter().map(|column| format!("column {}", column + 1)));
+        target.note(format_args!("left out, for holding no numbers: {columns}"));
+    }
+    match above.last().filter(|header| header.cells.len() == holds_number.len()) {
+        Some(header) if (2..=MAX_NAMES).contains(&numeric.len()) => {
+            let names = text::list(numeric.iter().map(|&column| text::quoted(header.cell(column))));
+            target.explain(format_args!("the columns are taken in the order {names}; {PICK}"));
+        }
+        // This is the header that pandas writes for columns without names.
+        None if data.len() > 1
+            && numeric.len() > 1
+            && numeric.iter().enumerate().all(|(i, &c)| data[0].cell(c).parse() == Ok(i)) =>
+        {
+            target.note(
+                "its first row counts up from 0, and is taken as data; delete it if it is a header",
+            );
+        }
+        _ => {}
+    }
+    numeric
+}
+
+fn named_columns(above: &[Row], data: &[Row], wanted: &[String]) -> Result<Vec<usize>> {
+    let width = width(data);
     let find = |name: &str| {
         let named = above.iter().rev().find_map(|row| {
             let names = row.cells.iter().filter(|cell| *cell != "#");
@@ -139,7 +175,7 @@ fn columns(above: &[Row], data: &[Row], wanted: &[String]) -> Result<Vec<usize>>
         named.or_else(counted).with_context(|| {
             let has = match above.last() {
                 Some(header) => {
-                    text::list(header.cells.iter().take(40).map(|cell| text::quoted(cell)))
+                    text::list(header.cells.iter().take(MAX_NAMES).map(|cell| text::quoted(cell)))
                 }
                 None => format!("1 to {width}, with no header"),
             };

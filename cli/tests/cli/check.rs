@@ -1,0 +1,58 @@
+//! `goldcrest check`.
+
+use std::fs;
+
+use goldcrest::{Arena, Interpreter, ops};
+use serde_json::json;
+
+use crate::Desk;
+
+#[goldcrest::model("../models/digits/model.tflite")]
+struct Digits;
+
+#[test]
+fn the_bytes_are_those_that_the_runtime_and_the_macro_take() {
+    let report = &Desk::with("models/digits").json("check m.tflite --core portable")[0];
+    let (model, mut arena) =
+        (goldcrest::include_model!("../../../models/digits/model.tflite"), Arena::<16384>::new());
+    let net = Interpreter::new(model, &mut arena, ops::ALL).unwrap();
+    assert_eq!(report["on_device"]["arena_bytes"], net.arena_used());
+    assert_eq!(report["build_time"]["arena_bytes"], Digits::ARENA_BYTES);
+    assert_eq!(report["build_time"]["model_bytes"], Digits::MODEL_BYTES);
+}
+
+#[test]
+fn layers_have_their_shapes_and_macs_and_one_sets_the_peak() {
+    let desk = Desk::with("models/digits");
+    let report = &desk.json("check m.tflite")[0];
+    let lstm = &report["signatures"][0]["layers"][0];
+    assert_eq!(lstm["output"]["shape"], json!([1, 28, 32]));
+    assert_eq!(lstm["macs"], 28 * 4 * 32 * (28 + 32));
+    assert_eq!(report["signatures"][0]["layers"][2]["macs"], 32 * 10);
+    assert_eq!(report["on_device"]["peak_layer"], *lstm);
+    let words = desk.succeeds("check m.tflite").stdout;
+    assert!(words.contains(&format!("an arena of {} bytes", report["on_device"]["arena_bytes"])));
+    assert!(words.contains("ops::UNIDIRECTIONAL_SEQUENCE_LSTM_I8"));
+}
+
+#[test]
+fn every_problem_is_listed_at_once() {
+    let desk = Desk::with("two_problems");
+    let outcome = desk.fails("check m.tflite", &["operator 0 (CUSTOM) \"First\"", "operator 2"]);
+    assert!(!outcome.stderr.contains('\x1b'));
+    desk.write("m.tflite", b"\x89HDF\r\n\x1a\n").fails("check m.tflite", &["not a .tflite model"]);
+}
+
+#[test]
+fn names_stay_text() {
+    let stdout = Desk::with("int8").succeeds("check m.tflite").stdout;
+    assert!(stdout.contains(r"</text><script>\u{1b}[2J&"), "{stdout}");
+
+    let desk = Desk::with("three_layers");
+    fs::rename(desk.path("m.tflite"), desk.path("a&b.tflite")).unwrap();
+    desk.succeeds("check a&b.tflite --svg a.svg");
+    let svg = fs::read_to_string(desk.path("a.svg")).unwrap();
+    assert!(
+        svg.contains(">a&amp;b.tflite</text>") && svg.contains("written by operator 2 (FLOOR)")
+    );
+}
