@@ -6,15 +6,13 @@ use super::{Layout, Needs, Parameters, Quantisation, Scales};
 use crate::arch;
 use crate::in_out::InOut;
 use crate::isa::Isa;
-use bytemuck::{Pod, Zeroable};
 
 /// The fewest sums, and the most values, that are worth holding at a time.
 const MIN_BLOCK: usize = 32;
 const MAX_PIECE: usize = 256;
 
 /// The shape of a fully connected layer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FullyConnected {
     /// The length of a row of the input.
     pub depth: u32,
@@ -44,10 +42,13 @@ impl FullyConnected {
     pub fn needs(&self, isa: Isa, rows: usize) -> Needs {
         let (depth, units) = (self.depth as usize, self.units as usize);
         let is_read_once = depth == self.piece.into() || units == self.block.into();
+        // Otherwise all blocks but the last are written before the row's last reading.
+        let block = usize::from(self.block.max(1));
+        let early = if is_read_once { 0 } else { units.saturating_sub(1) / block * block };
         let growth = units.saturating_sub(depth).saturating_mul(rows.saturating_sub(1));
         Needs {
             scratch_words: Vector::words(isa, self.piece.into()) + usize::from(self.block),
-            lead: growth.saturating_add(if is_read_once { 0 } else { units }),
+            lead: growth.saturating_add(early),
         }
     }
 

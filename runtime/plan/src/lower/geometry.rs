@@ -34,6 +34,7 @@ impl Geometry {
     }
 
     /// Of a CONV_2D or a DEPTHWISE_CONV_2D.
+    #[inline(never)]
     pub fn read_convolution(
         &mut self,
         cx: &mut Lowering,
@@ -75,6 +76,7 @@ impl Geometry {
     }
 
     /// Of a FULLY_CONNECTED.
+    #[inline(never)]
     pub fn read_rows(&mut self, op: &Node, input: &Tensor, weights: &Tensor) -> Result<()> {
         let ([units, depth], options) =
             (filled(weights)?, op.options(OptionsKind::FullyConnected)?);

@@ -2,7 +2,7 @@
 //! its constants rule the fast kernels out.
 
 use super::constants::Constants;
-use super::steps::{self, Plain};
+use super::steps::{self, Plain, Rows};
 use super::weighted::Weighted;
 use crate::lower::prelude::*;
 use goldcrest_kernels::int8::fully_connected::FullyConnected;
@@ -79,18 +79,13 @@ fn for_points(cx: &Lowering, layer: &Layer, allowed: usize) -> Option<Choice> {
         let kernel = NAMES[usize::from(layer.quantisation.is_rectified())];
         return Some(Choice { kernel, needs, method: Method::Tile });
     }
-    let needs = as_rows(cx, layer).needs(cx.isa(), rows);
+    let Layer { input_channels: depth, output_channels: units, quantisation, .. } = *layer;
+    let needs = FullyConnected::new(cx.isa(), depth, units, quantisation).needs(cx.isa(), rows);
     Some(Choice { kernel: steps::FULLY_CONNECTED.name, needs, method: Method::Rows })
 }
 
-#[inline(never)]
-fn as_rows(cx: &Lowering, layer: &Layer) -> FullyConnected {
-    let Layer { input_channels: depth, output_channels: units, quantisation, .. } = *layer;
-    FullyConnected::new(cx.isa(), depth, units, quantisation)
-}
-
 /// Emits the layer's steps. Its parts are not inlined, because the stack counts towards RAM.
-#[inline(always)]
+#[inline(never)]
 pub(super) fn emit(
     cx: &mut Lowering,
     op: &Node,
@@ -114,29 +109,31 @@ pub(super) fn emit(
 fn emit_step(
     cx: &mut Lowering,
     weighted: &Weighted,
-    constants: &Constants,
+    constants: &mut Constants,
     fast: Option<&Choice>,
 ) -> Result<()> {
     let layer = &weighted.layer;
-    let (mut rows, plain);
+    let (rows, plain);
     let (kernel, params, needs) = match fast {
         Some(&Choice { kernel, needs, method: Method::Rows }) => {
-            rows = as_rows(cx, layer);
-            rows.quantisation = constants.quantisation;
+            let Constants { quantisation, shared, .. } = *constants;
+            rows = Rows { units: layer.output_channels, quantisation, shared };
             (kernel, bytemuck::bytes_of(&rows), needs)
         }
         Some(&Choice { kernel, needs, .. }) => (kernel, bytemuck::bytes_of(layer), needs),
         None => {
+            constants.repeat_shared(cx, 1)?;
             plain = Plain { layer: *layer, order: constants.order, sum_scale: weighted.sum_scale };
             let kernel = if weighted.is_tanh { steps::PLAIN_TANH.name } else { steps::PLAIN.name };
             (kernel, bytemuck::bytes_of(&plain), Needs { scratch_words: 0, lead: layer.lead(1) })
         }
     };
     let inputs = [weighted.input, constants.unpacked(cx)?, constants.biases, constants.multipliers];
+    let inputs = &inputs[..if constants.multipliers.len == 0 { 3 } else { 4 }];
     let scratch = cx.scratch(needs.scratch_words.saturating_mul(4).min(1 << 30) as u32)?;
     let outputs = [weighted.output, scratch];
-    let at = cx.emit_named(kernel, params, &inputs, &outputs)?;
-    cx.allow_overlap(at, &inputs, &outputs, needs.lead as u32);
+    let at = cx.emit_named(kernel, params, inputs, &outputs)?;
+    cx.allow_overlap(at, inputs, &outputs, needs.lead as u32);
     Ok(())
 }
 

@@ -20,7 +20,9 @@ pub(super) struct Constants {
     pub biases: Operand,
     /// Whether the biases are a table of this layer's own, which may be changed.
     owns_biases: bool,
+    /// Absent while every channel has the `shared` one.
     pub multipliers: Operand,
+    pub shared: Multiplier,
     /// The input's zero point is the one that the biases leave to the kernel.
     pub quantisation: Quantisation,
     filters: usize,
@@ -38,6 +40,7 @@ impl Constants {
             biases: Operand::NONE,
             owns_biases: false,
             multipliers: Operand::NONE,
+            shared: Multiplier::default(),
             quantisation: layer.quantisation,
             filters: layer.output_channels as usize,
             depth: layer.depth(),
@@ -76,12 +79,13 @@ impl Constants {
         let scales = if any_zero { weights.scales(0) } else { weights.symmetric_scales(axis) }?;
         self.order.zero_point = weights.zero_point(0)?;
 
-        let count = if may_share && !scales.is_per_channel() { 1 } else { self.filters };
-        self.multipliers = cx.table::<u8>(count.saturating_mul(MULTIPLIER_BYTES))?.0;
-        for index in 0..count {
-            let multiplier =
-                Multiplier::from_scales(of.input_scale, scales.get(index), of.sum_scale);
-            self.set_multiplier(cx, index, multiplier);
+        let multiplier =
+            |index| Multiplier::from_scales(of.input_scale, scales.get(index), of.sum_scale);
+        if may_share && !scales.is_per_channel() {
+            self.shared = multiplier(0);
+        } else {
+            self.multipliers = cx.table::<u8>(self.filters.saturating_mul(MULTIPLIER_BYTES))?.0;
+            (0..self.filters).for_each(|index| self.set_multiplier(cx, index, multiplier(index)));
         }
         Ok(())
     }
@@ -107,7 +111,7 @@ impl Constants {
             if tamed != channel {
                 if !core::mem::replace(&mut is_changed, true) {
                     self.own_biases(cx, true)?;
-                    self.unshare_multiplier(cx, channel.multiplier)?;
+                    self.repeat_shared(cx, self.filters)?;
                 }
                 cx.table_mut(self.biases)[index] = tamed.bias;
                 cx.table_mut::<u8>(self.biases)[4 * self.filters + index] = tamed.constant.into();
@@ -131,23 +135,18 @@ impl Constants {
         let (biases, reach) = (biases.as_chunks().0, tame::reach(self.depth));
         let (mantissas, shifts) = table.split_at_checked(4 * self.multiplier_count())?;
         // Under one multiplier, only the largest bias can make a channel wild.
-        let first = match shifts {
-            &[shift] if first == 0 && !or_idle => {
-                let bits = biases
-                    .iter()
-                    .fold(0, |bits, &bias| bits | i32::from_le_bytes(bias).unsigned_abs());
-                let multiplier = Multiplier { mantissa: 0, shift: -i32::from(shift as i8) };
-                let worst = Channel { bias: bits as i32, multiplier, constant: false };
-                (bits >> 31 != 0 || !worst.is_tame(reach)).then_some(0)?
-            }
-            _ => first,
-        };
+        if shifts.is_empty() && first == 0 && !or_idle {
+            let bits =
+                biases.iter().fold(0, |bits, &bias| bits | i32::from_le_bytes(bias).unsigned_abs());
+            let worst = Channel { bias: bits as i32, multiplier: self.shared, constant: false };
+            (bits >> 31 != 0 || !worst.is_tame(reach)).then_some(())?;
+        }
         for index in first..self.filters {
-            let at = if shifts.len() == 1 { 0 } else { index };
-            let multiplier = Multiplier {
-                mantissa: i32::from_le_bytes(*mantissas.as_chunks().0.get(at)?),
-                shift: -i32::from(*shifts.get(at)? as i8),
-            };
+            let own = mantissas.as_chunks().0.get(index).zip(shifts.get(index));
+            let multiplier = own.map_or(self.shared, |(&mantissa, &shift)| Multiplier {
+                mantissa: i32::from_le_bytes(mantissa),
+                shift: -i32::from(shift as i8),
+            });
             let bias = i32::from_le_bytes(*biases.get(index)?);
             let channel = Channel { bias, multiplier, constant: false };
             if or_idle && self.in_place(weights, index).is_some_and(tame::is_idle) {
@@ -161,6 +160,7 @@ impl Constants {
     }
 
     /// Changes the biases for a kernel that multiplies `x - origin`.
+    #[inline(never)]
     pub fn fold(&mut self, cx: &mut Lowering, origin: i8) -> Result<()> {
         let zero_point = core::mem::replace(&mut self.quantisation.input_zero, origin);
         if origin != zero_point {
@@ -189,6 +189,7 @@ impl Constants {
     }
 
     /// Replaces the weights with a table in which each filter's are together.
+    #[inline(never)]
     pub fn order_by_filter(&mut self, cx: &mut Lowering, layer: &Layer) -> Result<()> {
         self.weights =
             cx.table_from(self.filters * self.depth, [self.weights], |table, [bytes]| {
@@ -251,10 +252,12 @@ impl Constants {
             -multiplier.shift as i8;
     }
 
-    fn unshare_multiplier(&mut self, cx: &mut Lowering, shared: Multiplier) -> Result<()> {
-        if self.multiplier_count() < self.filters {
-            self.multipliers = cx.table::<u8>(self.filters.saturating_mul(MULTIPLIER_BYTES))?.0;
-            (0..self.filters).for_each(|index| self.set_multiplier(cx, index, shared));
+    /// Makes a table of `count` of the shared multiplier, unless there is a table.
+    #[inline(never)]
+    pub fn repeat_shared(&mut self, cx: &mut Lowering, count: usize) -> Result<()> {
+        if self.multiplier_count() == 0 {
+            self.multipliers = cx.table::<u8>(count.saturating_mul(MULTIPLIER_BYTES))?.0;
+            (0..count).for_each(|index| self.set_multiplier(cx, index, self.shared));
         }
         Ok(())
     }

@@ -27,6 +27,7 @@ pub(crate) use steps::UNPACK;
 gather_rows!(weighted, pool, softmax);
 
 /// The zero points of an input and an output, and the bounds that `activation` sets.
+#[inline(never)]
 fn quantisation(input: &Tensor, output: &Tensor, activation: Activation) -> Result<Quantisation> {
     let clamp = activation.clamp(output)?;
     Ok(Quantisation {

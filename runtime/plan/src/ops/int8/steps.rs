@@ -9,10 +9,11 @@
 
 use super::finished;
 use crate::lower::prelude::*;
+use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::in_out::InOut;
 use goldcrest_kernels::int8::fully_connected::FullyConnected;
 use goldcrest_kernels::int8::plain::{self, WeightOrder};
-use goldcrest_kernels::int8::{Layer, Parameters, conv, depthwise, sliding};
+use goldcrest_kernels::int8::{Layer, Parameters, Quantisation, conv, depthwise, sliding};
 use goldcrest_kernels::{math, unary};
 
 /// A mantissa and a shift.
@@ -39,9 +40,25 @@ pub(super) const DEPTHWISE: Kernel =
 pub(super) const SLIDING: Kernel =
     Kernel::new("depthwise_3x3_i8", |io| run_layer(io, sliding::sliding));
 
+/// The parameters of [`FULLY_CONNECTED`]. They are few because a small network has many such steps.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Rows {
+    pub units: u32,
+    pub quantisation: Quantisation,
+    /// The multiplier of every unit, if the step has no input 3.
+    pub shared: Multiplier,
+}
+
 pub(super) const FULLY_CONNECTED: Kernel = Kernel::new("fully_connected_i8", |io| {
-    let shape: &FullyConnected = io.params()?;
-    let parameters = parameters(io, shape.units)?;
+    let Rows { units, quantisation, shared } = io.params()?;
+    let (mut parameters, shift) = (parameters(io, *units)?, [shared.shift.wrapping_neg() as i8]);
+    if parameters.mantissas.is_empty() {
+        (parameters.mantissas, parameters.shifts) =
+            (core::slice::from_ref(&shared.mantissa), &shift);
+    }
+    let depth = parameters.weights.len() as u32 / units.max(&1);
+    let shape = FullyConnected::new(Isa::NATIVE, depth, *units, *quantisation);
     finished(shape.run(&parameters, io.in_out()?, io.output(1)?))
 });
 
@@ -97,7 +114,8 @@ fn parameters<'a>(io: &Io<'a>, channels: u32) -> Result<Parameters<'a>, Fault> {
         Some((bytemuck::try_cast_slice::<u8, i32>(first).ok()?, rest))
     };
     let (biases, constant) = split(io.input(2)?, channels as usize).ok_or(Fault::BrokenPlan)?;
-    let table = io.input(3)?;
+    let table =
+        if io.input_count() > 3 { io.input(3)? } else { bytemuck::cast_slice::<i32, u8>(&[]) };
     let (mantissas, shifts) =
         split(table, table.len() / MULTIPLIER_BYTES).ok_or(Fault::BrokenPlan)?;
     let shifts = bytemuck::cast_slice(shifts);
