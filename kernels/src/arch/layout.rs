@@ -59,6 +59,8 @@ pub struct MatvecLayout {
     pub vector_words: fn(depth: usize) -> usize,
     /// The size of a prepared int16 vector.
     pub wide_vector_words: fn(depth: usize) -> usize,
+    /// The sums of a fully connected layer that are worth making at a time.
+    pub block: usize,
     /// The vectors in a batch.
     pub batch: usize,
     /// The size of a prepared batch.
@@ -103,6 +105,7 @@ pub(super) const PORTABLE: Layout = Layout {
         footprint: 2048,
         vector_words: widened_words,
         wide_vector_words: widened_words,
+        block: 64,
         batch: 1,
         batch_words: widened_words,
     },
@@ -147,13 +150,17 @@ pub(super) const HELIUM: Layout = Layout {
     conv: ConvLayout {
         // Two sums for each filter, and spare ones.
         scratch_words: |_, filters| 2 * (filters + 8),
-        strip_pixels: Some(|depth| 2 * (512 / depth.max(1)).clamp(1, 16)),
+        strip_pixels: Some(|depth| match depth {
+            ..128 => 2 * (512 / depth.max(32)),
+            _ => 2 * (2048 / depth).clamp(1, 4),
+        }),
         ..PORTABLE.conv
     },
     depthwise: DepthwiseLayout { min_channels: 8, pixels: 2 },
     slides: false,
     matvec: MatvecLayout {
         wants_folded_bias: true,
+        block: 128,
         vector_words: |depth| 1 + widened_words(depth),
         batch_words: |depth| 1 + widened_words(depth),
         ..PORTABLE.matvec

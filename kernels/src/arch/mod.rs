@@ -42,14 +42,14 @@ cfg_select! {
     backend = "helium" => {
         mod helium;
         mod vector;
-        pub(crate) use helium::{add, depthwise, lstm, matvec, pool};
-        pub(crate) use portable::{batch, bytes, conv, float, scalar};
+        pub(crate) use helium::{add, bytes, depthwise, lstm, matvec, pool};
+        pub(crate) use portable::{batch, conv, float, scalar};
     }
     backend = "rvv" => {
         mod rvv;
         mod vector;
-        pub(crate) use portable::{bytes, conv, float, scalar};
-        pub(crate) use rvv::{add, batch, depthwise, lstm, matvec, pool};
+        pub(crate) use portable::{conv, float, scalar};
+        pub(crate) use rvv::{add, batch, bytes, depthwise, lstm, matvec, pool};
     }
     any(backend = "armv6m", backend = "rv32") => {
         #[macro_use]

@@ -33,7 +33,7 @@ impl FullyConnected {
         let budget = Layout::of(isa).matvec.footprint.saturating_sub(both).max(both / 2);
         let piece = ((budget - 4 * MIN_BLOCK) / 2 / 64 * 64).min(MAX_PIECE).min(depth as usize);
         // More sums only save preparing the pieces again.
-        let most = if piece == depth as usize { 2 * MIN_BLOCK } else { 1024 };
+        let most = if piece == depth as usize { Layout::of(isa).matvec.block } else { 1024 };
         let block = ((budget - 2 * piece) / 4 / 8 * 8).min(most).min(units as usize);
         Self { depth, units, quantisation, piece: piece as u16, block: block as u16 }
     }

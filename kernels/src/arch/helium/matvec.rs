@@ -4,6 +4,7 @@
 //! block, and takes twice as long. The word before a prepared int8 vector says which.
 
 use crate::arch::portable;
+use crate::arch::vector::needs_nudge;
 use crate::int8::operands::{Matrix, Scales};
 
 pub use portable::matvec::prepare_wide;
@@ -88,6 +89,9 @@ unsafe fn passes<const LANES: usize>(
     // SAFETY: each pass takes values that the rows and the vector have left.
     unsafe {
         while left >= BLOCKS * LANES {
+            if left == (BLOCKS + 1) * LANES {
+                return pass::<LANES, { BLOCKS + 1 }, false>(weights, stride, LANES, vector, sums);
+            }
             pass::<LANES, BLOCKS, false>(weights, stride, LANES, vector, sums);
             (weights, vector) = (weights.add(BLOCKS * LANES), vector.add(BLOCKS * 4));
             left -= BLOCKS * LANES;
@@ -140,7 +144,8 @@ macro_rules! multiply_block {
 
 /// Adds the products of `COUNT` blocks to the sums. If the last is `SHORT`, it has `tail` values.
 ///
-/// `r1`, `r3`: two rows. `r0`, `r2`: their sums. `r4`: the vector. `q7`: weights.
+/// `r1`, `r3`: two rows. `r0`, `r2`: their sums. `r4`: the vector. `q7`: weights. An eighth block
+/// borrows `q0`, which is quicker than a pass of its own.
 ///
 /// # Safety
 /// The vector and a row for each sum must have those values, and there must be some sums.
@@ -162,7 +167,17 @@ unsafe fn pass<const LANES: usize, const COUNT: usize, const SHORT: bool>(
             "dls lr, r2
             2:  ldrd r0, r2, [{sums}]",
                 blocks!(multiply_block, "vpstttt"),
-                "add r1, r1, {stride}, lsl #1
+                ".if {COUNT} == 8
+                    vldrb.s{BITS} q7, [r1, #{LANES} * 7]
+                    add r1, r1, {stride}, lsl #1
+                    vldrb.u8 q0, [r4, #16 * 7]
+                    vmlava.s{BITS} r0, q7, q0
+                    vldrb.s{BITS} q7, [r3, #{LANES} * 7]
+                    vmlava.s{BITS} r2, q7, q0
+                    vldrb.u8 q0, [r4]
+                .else
+                    add r1, r1, {stride}, lsl #1
+                .endif
                 add r3, r3, {stride}, lsl #1
                 strd r0, r2, [{sums}], #8
                 le lr, 2b",
@@ -182,24 +197,29 @@ unsafe fn pass<const LANES: usize, const COUNT: usize, const SHORT: bool>(
 }
 
 /// See [`portable::matvec::requantise`].
+#[inline]
 pub fn requantise(sums: &[i32], scales: &Scales<'_>, first: usize, output: &mut [i8]) {
-    let len = sums.len().min(output.len());
+    let (len, sums, output) = (sums.len().min(output.len()), sums.as_ptr(), output.as_mut_ptr());
     // SAFETY: all that is read or written has the length that is passed.
     unsafe {
-        if scales.len() == 1 {
-            rescale::<true>(sums.as_ptr(), scales, 0, output.as_mut_ptr(), len);
-        } else if let Some(left) = scales.len().checked_sub(first) {
-            rescale::<false>(sums.as_ptr(), scales, first, output.as_mut_ptr(), len.min(left));
+        match (scales.len(), needs_nudge(scales)) {
+            (1, true) => rescale::<true, true>(sums, scales, 0, output, len),
+            (1, false) => rescale::<true, false>(sums, scales, 0, output, len),
+            (count, _) if first < count => {
+                rescale::<false, true>(sums, scales, first, output, len.min(count - first));
+            }
+            _ => {}
         }
     }
 }
 
-/// `q0`: sums. `q1`: mantissas. `q2`: shifts.
+/// `q0`: sums. `q1`: mantissas. `q2`: shifts. `q3`: the zero point. A saturating shift to the top
+/// byte clamps, and a multiply brings that byte down again.
 ///
 /// # Safety
 /// There must be `len` sums and outputs, and as many scales from `first` on unless one is `SHARED`.
 #[inline(always)]
-unsafe fn rescale<const SHARED: bool>(
+unsafe fn rescale<const SHARED: bool, const NUDGE: bool>(
     sums: *const i32,
     scales: &Scales<'_>,
     first: usize,
@@ -209,33 +229,39 @@ unsafe fn rescale<const SHARED: bool>(
     // SAFETY: the loop is predicated to `len`.
     unsafe {
         helium!(
-            ".if {SHARED}
+            "vdup.32 q3, {spare}
+            mov {spare}, #128
+            .if {SHARED}
                 ldr {mantissas}, [{mantissas}]
                 ldrsb r1, [r1]
-                vdup.32 q1, {mantissas}
                 negs r1, r1
                 vdup.32 q2, r1
             .endif
             wlstp.32 lr, {len}, 3f
             2:  vldrw.u32 q0, [{sums}], #16
-                .if {SHARED} == 0
+                .if {SHARED}
+                    vqrdmulh.s32 q0, q0, {mantissas}
+                .else
                     vldrb.s32 q2, [r1], #4
                     vneg.s32 q2, q2
                     vldrw.u32 q1, [{mantissas}], #16
+                    vqrdmulh.s32 q0, q0, q1
                 .endif
-                vqrdmulh.s32 q0, q0, q1",
-                nudge!("q0", "q3"),
-                "vrshl.s32 q0, q0, q2
-                vqmovnb.s32 q0, q0
-                vqadd.s16 q0, q0, {zero_point}
-                vqmovnb.s16 q0, q0
+                .if {NUDGE}",
+                    nudge!("q0", "q1"),
+                ".endif
+                vrshl.s32 q0, q0, q2
+                vmla.i32 q0, q3, {one}
+                vqshl.s32 q0, q0, #24
+                vqdmulh.s32 q0, q0, {spare}
                 vstrb.32 q0, [r0], #4
                 letp lr, 2b
             3:",
             SHARED = const SHARED as u8,
+            NUDGE = const NUDGE as u8,
             len = in(reg) len,
             one = in(reg) 1,
-            zero_point = in(reg) i32::from(scales.zero_point()),
+            spare = inout(reg) i32::from(scales.zero_point()) => _,
             sums = inout(reg) sums => _,
             mantissas = inout(reg) scales.mantissas().as_ptr().add(first) => _,
             inout("r0") output => _,

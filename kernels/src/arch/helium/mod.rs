@@ -41,6 +41,7 @@ macro_rules! nudge {
 }
 
 pub mod add;
+pub mod bytes;
 pub mod depthwise;
 pub mod lstm;
 pub mod matvec;

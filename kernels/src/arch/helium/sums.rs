@@ -30,9 +30,11 @@ pub fn start(biases: &[i32], sums: &mut [i32]) {
 
 /// See [`crate::arch::portable::sums::add_totals`].
 pub fn add_totals(matrix: Matrix<'_>, factor: i32, sums: &mut [i32]) {
-    for (index, sum) in sums.iter_mut().enumerate().take(matrix.rows()) {
-        let (row, mut total) = (matrix.row(index), 0i32);
-        // SAFETY: the loop is predicated to the row.
+    let mut row = matrix.as_ptr();
+    let rows = matrix.rows().min(sums.len());
+    for sum in &mut sums[..rows] {
+        let mut total = 0i32;
+        // SAFETY: the loop is predicated to one of the rows.
         unsafe {
             helium!(
                 "wlstp.8 lr, {len}, 3f
@@ -40,11 +42,12 @@ pub fn add_totals(matrix: Matrix<'_>, factor: i32, sums: &mut [i32]) {
                     vaddva.s8 r0, q0
                     letp lr, 2b
                 3:",
-                len = in(reg) row.len(),
-                row = inout(reg) row.as_ptr() => _,
+                len = in(reg) matrix.depth(),
+                row = inout(reg) row => _,
                 inout("r0") total,
             );
         }
         *sum = sum.wrapping_add(total.wrapping_mul(factor));
+        row = row.wrapping_add(matrix.stride());
     }
 }

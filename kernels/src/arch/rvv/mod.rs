@@ -61,6 +61,7 @@ const fn vtype(bits: usize, lanes: usize) -> u32 {
 
 pub mod add;
 pub mod batch;
+pub mod bytes;
 pub mod depthwise;
 pub mod lstm;
 pub mod matvec;
