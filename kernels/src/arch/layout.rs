@@ -33,6 +33,7 @@ pub struct ConvLayout {
     /// The tile's scratch, for filters of a depth.
     pub scratch_words: fn(depth: usize, filters: usize) -> usize,
     /// The patches of a depth to gather at a time, if the `strip` family stands in for the tile.
+    /// Such a back end copies patches if it transposes them.
     pub strip_pixels: Option<fn(depth: usize) -> usize>,
 }
 
@@ -148,6 +149,7 @@ pub(super) const DSP: Layout = Layout {
 
 pub(super) const HELIUM: Layout = Layout {
     conv: ConvLayout {
+        copies_patches: false,
         // Two sums for each filter, and spare ones.
         scratch_words: |_, filters| 2 * (filters + 8),
         strip_pixels: Some(|depth| match depth {
@@ -170,8 +172,8 @@ pub(super) const HELIUM: Layout = Layout {
 pub(super) const RVV: Layout = Layout {
     conv: ConvLayout {
         origin: -128,
-        // Sixteen transposed patches, and a record for each filter.
-        scratch_words: |depth, filters| 4 * (depth + filters),
+        // A record for each filter.
+        scratch_words: |_, filters| 4 * filters,
         strip_pixels: Some(|_| 16),
         ..PORTABLE.conv
     },

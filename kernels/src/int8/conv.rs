@@ -30,7 +30,8 @@ pub fn needs(isa: Isa, layer: &Layer) -> Option<Needs> {
     (layout.min_depth..1 << 24).contains(&depth).then_some(())?;
     (filters < 1 << 24).then_some(())?;
     let pixels = layout.strip_pixels.map_or(layout.pixels, |pixels| pixels(depth));
-    let gathered = if is_pointwise(layer) { 0 } else { pixels * depth.div_ceil(4) };
+    let reads_input = layout.strip_pixels.is_none() || !layout.copies_patches;
+    let gathered = if is_pointwise(layer) && reads_input { 0 } else { pixels * depth.div_ceil(4) };
     let lead = match (layer.groups, layout.copies_patches) {
         (1, true) => layer.lead(0),
         (1, false) => layer.lead(layout.pixels),

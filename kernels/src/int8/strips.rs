@@ -1,13 +1,14 @@
 //! Convolution for vector cores, a strip of pixels at a time.
 //!
 //! A vector core multiplies so fast that work done for each pixel would dominate. So the patches of
-//! a strip are gathered end to end, one row of the window for a whole span of pixels at once, and
-//! the back end takes the strip in one call. A pointwise layer's input is such a strip already.
+//! a strip are gathered together, one row of the window for a whole span of pixels at once, and
+//! the back end takes the strip in one call. A pointwise layer's input is such a strip already,
+//! unless the back end wants it transposed.
 
 use super::operands::{Filters, Runs};
 use super::spans::{self, Span, Steps};
 use super::{Layer, Parameters};
-use crate::arch::strip::{self, Product};
+use crate::arch::strip::{self, Product, SPREAD};
 use crate::in_out::InOut;
 
 /// See [`super::conv::pointwise`].
@@ -22,8 +23,28 @@ pub(super) fn pointwise(
     let (input, output) = io.pointers();
     let pixels = input.len().checked_div(filters.depth())?;
     (pixels > 0 && pixels.checked_mul(filters.pixel_step())? == output.len()).then_some(())?;
-    // SAFETY: the input and the output both have so many pixels.
-    unsafe { Product::new(&filters, scratch)?.multiply(input.cast(), pixels, output.cast()) };
+    let (depth, input, output) = (filters.depth(), input.cast::<i8>(), output.cast::<i8>());
+    if SPREAD == 1 {
+        // SAFETY: the input and the output both have so many pixels.
+        unsafe { Product::new(&filters, scratch)?.multiply(input, pixels, output) };
+    } else {
+        let (patches, scratch) = scratch.split_at_mut_checked(words(depth, SPREAD)?)?;
+        let to = Runs { start: patches.as_mut_ptr().cast(), step: 1 };
+        let mut product = Product::new(&filters, scratch)?;
+        for first in (0..pixels).step_by(SPREAD) {
+            let count = (pixels - first).min(SPREAD);
+            // SAFETY: these are some of the pixels, and the strip has room for them.
+            unsafe {
+                strip::gather(
+                    Runs { start: input.add(first * depth), step: depth },
+                    to,
+                    count,
+                    depth,
+                );
+                product.multiply(to.start, count, output.add(first * filters.pixel_step()));
+            }
+        }
+    }
     layer.quantisation.clamp(io.output());
     Some(())
 }
@@ -39,8 +60,7 @@ pub(super) fn conv(
 ) -> Option<()> {
     layer.check(&mut io)?;
     let (depth, channels) = (layer.depth(), (layer.input_channels / layer.groups) as usize);
-    let (patches, scratch) =
-        scratch.split_at_mut_checked(depth.div_ceil(4).checked_mul(capacity)?)?;
+    let (patches, scratch) = scratch.split_at_mut_checked(words(depth, capacity)?)?;
     let (input, output) = io.pointers();
     for group in 0..layer.groups as usize {
         let filters = Filters::new(layer, parameters, group)?;
@@ -66,6 +86,11 @@ pub(super) fn conv(
     }
     layer.quantisation.clamp(io.output());
     Some(())
+}
+
+/// The size of a strip.
+fn words(depth: usize, capacity: usize) -> Option<usize> {
+    depth.div_ceil(4).checked_mul(capacity)
 }
 
 /// Collects the patches of one group, and multiplies them whenever there is no room for more.
@@ -112,27 +137,36 @@ impl Strip<'_> {
     #[inline(always)]
     unsafe fn gather(&self, span: &Span, from: *const i8, pixels: usize) {
         let (rows, columns) = (span.rows.len(), span.columns.len());
-        let to = self.patches.wrapping_add(self.waiting * self.depth);
+        let patch_step = if SPREAD == 1 { self.depth } else { 1 };
+        let to = self.patches.wrapping_add(self.waiting * patch_step);
         let inside = columns * self.channels;
-        if rows * inside != self.depth {
+        // Transposed patches are quicker to pad all at once, whether they need it or not.
+        let (pads, count) = if SPREAD == 1 {
+            (rows * inside != self.depth, pixels)
+        } else {
+            (self.waiting == 0, SPREAD)
+        };
+        if pads {
             // SAFETY: these are the patches.
-            unsafe { strip::fill(to, self.padding, pixels * self.depth) };
-            if rows * inside == 0 {
-                return;
-            }
+            unsafe { strip::fill(to, self.padding, count * self.depth) };
         }
-        let to = to.wrapping_add(span.rows.start * self.row + span.columns.start * self.channels);
+        if rows * inside == 0 {
+            return;
+        }
+        let first = span.rows.start * self.row + span.columns.start * self.channels;
+        let to = to.wrapping_add(first * SPREAD);
         let is_solid = self.steps.across == self.channels;
         let (pieces, len) = if is_solid { (1, inside) } else { (columns, self.channels) };
         // Each is a count, a step in the input and a step in the patches. The back end loops over
         // the longer.
         let (down, along) =
-            ((rows, self.steps.down, self.row), (pixels, self.steps.pixel, self.depth));
+            ((rows, self.steps.down, self.row * SPREAD), (pixels, self.steps.pixel, patch_step));
         let (inner, outer) = if pixels < rows { (down, along) } else { (along, down) };
         for piece in 0..pieces {
             let mut from =
                 Runs { start: from.wrapping_add(piece * self.steps.across), step: inner.1 };
-            let mut to = Runs { start: to.wrapping_add(piece * self.channels), step: inner.2 };
+            let mut to =
+                Runs { start: to.wrapping_add(piece * self.channels * SPREAD), step: inner.2 };
             for _ in 0..outer.0 {
                 // SAFETY: these are taps of the span, and their places in the patches.
                 unsafe { strip::gather(from, to, inner.0, len) };

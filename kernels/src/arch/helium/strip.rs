@@ -8,6 +8,8 @@ use crate::arch::layout::HELIUM;
 use crate::arch::vector::needs_nudge;
 use crate::int8::operands::{Filters, Runs};
 
+pub use crate::arch::portable::strip::SPREAD;
+
 /// The values of a patch in a whole pass.
 const PASS: usize = 48;
 

@@ -3,7 +3,11 @@
 
 use crate::int8::operands::{Filters, Runs};
 
-/// Copies `count` runs of `len` bytes.
+/// From one value of a patch to the next, in a strip. With one, the patches lie end to end. With
+/// more, the strip is transposed, holds so many patches, and has values in any form that it likes.
+pub const SPREAD: usize = 1;
+
+/// Copies `count` runs of `len` values into a strip.
 ///
 /// # Safety
 /// Neither number may be zero. The runs of `from` must be readable, those of `to` writable, and
@@ -13,7 +17,7 @@ pub unsafe fn gather(from: Runs, to: Runs, count: usize, len: usize) {
     unsafe { super::bytes::copy_runs(from, to, count, len) }
 }
 
-/// Sets `len` bytes.
+/// Sets `len` adjacent bytes of a strip to a value.
 ///
 /// # Safety
 /// They must be writable, and at least one.
@@ -33,11 +37,10 @@ impl<'a> Product<'a> {
         Some(Self { filters: *filters })
     }
 
-    /// Writes `pixels` pixels, saturated to int8, in order. If the layout says that patches are
-    /// copied, a pixel may overwrite its own patch and earlier ones.
+    /// Writes `pixels` pixels, saturated to int8, in order, and the layout's `pixels` at a time.
     ///
     /// # Safety
-    /// There must be at least one pixel, and their patches must be readable, end to end. A byte for
+    /// There must be at least one pixel, and their patches must be readable, as a strip. A byte for
     /// each filter must be writable at `output`, and again every [`Filters::pixel_step`] for each
     /// pixel.
     pub unsafe fn multiply(&mut self, patches: *const i8, pixels: usize, output: *mut i8) {

@@ -1,46 +1,89 @@
 //! Up to sixteen patches against up to seven filters at a time.
 //!
 //! The lanes are pixels, so the weights are scalars, read in place, and any number of filters fills
-//! the vectors. The patches are first transposed, as `x + 128`.
+//! the vectors. So a strip is transposed: it has a *column* for each position in a patch, which
+//! holds `x + 128`.
 
 use super::vtype;
 use crate::arch::vector::needs_nudge;
 use crate::int8::operands::{Filters, Runs};
 use core::mem::offset_of;
 
-const LANES: usize = 16;
+/// See [`crate::arch::portable::strip::SPREAD`].
+pub const SPREAD: usize = 16;
 
-/// See [`crate::arch::portable::strip::gather`]. It goes down one column at a time.
+/// Sets `width` to as many of `lanes` bytes as fit a register, in the narrowest group that has them.
+macro_rules! narrowest {
+    () => {
+        "li {width}, 8
+        bgeu {width}, {lanes}, 6f
+        vsetvli {width}, {lanes}, e8, m1, ta, ma
+        j 8f
+        6:  li {width}, 4
+            bgeu {width}, {lanes}, 7f
+            vsetvli {width}, {lanes}, e8, mf2, ta, ma
+            j 8f
+        7:  vsetvli {width}, {lanes}, e8, mf4, ta, ma
+        8:"
+    };
+}
+
+/// See [`crate::arch::portable::strip::gather`]. The lanes go across the pixels or along the runs,
+/// whichever are more.
 #[inline(always)]
 pub unsafe fn gather(from: Runs, to: Runs, count: usize, len: usize) {
-    // SAFETY: a column is no wider than what is left of the runs.
+    if to.step == 1 && len < count {
+        // SAFETY: there are no more pixels than a column has, and a column for each value of a run.
+        unsafe {
+            rvv!(
+                narrowest!(),
+                "2: vlse8.v v0, ({from}), {from_step}
+                    vxor.vx v0, v0, {sign}
+                    addi {from}, {from}, 1
+                    vse8.v v0, ({to})
+                    addi {to}, {to}, {SPREAD}
+                    bne {from}, {end}, 2b";
+                SPREAD = const SPREAD,
+                from = inout(reg) from.start => _,
+                to = inout(reg) to.start => _,
+                end = in(reg) from.start.add(len),
+                lanes = in(reg) count,
+                from_step = in(reg) from.step,
+                sign = in(reg) 0x80,
+                width = out(reg) _,
+            );
+        }
+        return;
+    }
+    // SAFETY: no part is wider than what is left of the runs.
     unsafe {
         rvv!(
-            "2: sltiu {source}, {len}, 49
-                beqz {source}, 3f
-                vsetvli {width}, {len}, e8, m1, ta, ma
-                j 4f
-            3:  vsetvli {width}, {len}, e8, m4, ta, ma
-            4:  mv {source}, {from}
+            "2:", narrowest!(),
+                "mv {source}, {from}
                 mv {target}, {to}
-                5:  vle8.v v0, ({source})
+                add {end}, {to}, {reach}
+                3:  vle8.v v0, ({source})
+                    vxor.vx v0, v0, {sign}
                     add {source}, {source}, {from_step}
-                    vse8.v v0, ({target})
+                    vsse8.v v0, ({target}), {spread}
                     add {target}, {target}, {to_step}
-                    bne {target}, {end}, 5b
+                    bne {target}, {end}, 3b
                 add {from}, {from}, {width}
+                sub {lanes}, {lanes}, {width}
+                mul {width}, {width}, {spread}
                 add {to}, {to}, {width}
-                add {end}, {end}, {width}
-                sub {len}, {len}, {width}
-                bnez {len}, 2b";
+                bnez {lanes}, 2b";
             from = inout(reg) from.start => _,
             to = inout(reg) to.start => _,
-            end = inout(reg) to.run(count) => _,
-            len = inout(reg) len => _,
+            lanes = inout(reg) len => _,
+            reach = in(reg) count * to.step,
             from_step = in(reg) from.step,
             to_step = in(reg) to.step,
+            spread = in(reg) SPREAD,
+            sign = in(reg) 0x80,
             source = out(reg) _,
             target = out(reg) _,
+            end = out(reg) _,
             width = out(reg) _,
         );
     }
@@ -52,20 +95,22 @@ pub unsafe fn fill(to: *mut i8, value: i8, len: usize) {
     // SAFETY: no store is longer than what is left.
     unsafe {
         rvv!(
-            "vsetvli {done}, zero, e8, m2, ta, ma
+            "vsetvli {done}, zero, e8, m8, ta, ma
             vmv.v.x v0, {value}
-            2:  vsetvli {done}, {len}, e8, m2, ta, ma
+            2:  vsetvli {done}, {len}, e8, m8, ta, ma
                 vse8.v v0, ({to})
                 add {to}, {to}, {done}
                 sub {len}, {len}, {done}
                 bnez {len}, 2b";
             to = inout(reg) to => _,
             len = inout(reg) len => _,
-            value = in(reg) i32::from(value),
+            value = in(reg) i32::from(value) + 128,
             done = out(reg) _,
         );
     }
 }
+
+type Column = [u8; SPREAD];
 
 /// One filter, in the order in which they are multiplied.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -84,15 +129,13 @@ pub struct Product<'a> {
     filters: Filters<'a>,
     /// The filters that need multiplying, and those that are constant.
     records: [&'a [Record]; 2],
-    columns: &'a mut [[u8; LANES]],
 }
 
 impl<'a> Product<'a> {
     pub fn new(filters: &Filters<'a>, scratch: &'a mut [u32]) -> Option<Self> {
         let scales = filters.scales();
-        let (columns, records) = scratch.split_at_mut_checked(filters.depth().checked_mul(4)?)?;
         let records: &mut [Record] =
-            bytemuck::cast_slice_mut(records.as_chunks_mut::<4>().0.get_mut(..scales.len())?);
+            bytemuck::cast_slice_mut(scratch.as_chunks_mut::<4>().0.get_mut(..scales.len())?);
         let (mut live, mut constant) = (0, records.len());
         let channels = scales.biases().iter().zip(scales.mantissas()).zip(scales.shifts());
         for (index, ((&bias, &mantissa), &shift)) in channels.enumerate() {
@@ -108,66 +151,41 @@ impl<'a> Product<'a> {
             *records.get_mut(at)? = Record { weights, bias, mantissa, place };
         }
         let records = records.split_at_checked(live)?.into();
-        let columns = bytemuck::cast_slice_mut(columns.as_chunks_mut::<4>().0);
-        (filters.depth() > 0 && scales.len() <= 1 << 24)
-            .then_some(Self { filters: *filters, records, columns })
+        (scales.len() <= 1 << 24).then_some(Self { filters: *filters, records })
     }
 
     #[inline(never)]
     pub unsafe fn multiply(&mut self, patches: *const i8, pixels: usize, output: *mut i8) {
-        for first in (0..pixels).step_by(LANES) {
-            let count = (pixels - first).min(LANES);
-            // SAFETY: these are some of the caller's pixels.
-            unsafe {
-                let patches = patches.add(first * self.filters.depth());
-                let output = output.add(first * self.filters.pixel_step());
-                if count > LANES / 2 {
-                    self.tile::<LANES>(patches, count, output);
-                } else {
-                    self.tile::<{ LANES / 2 }>(patches, count, output);
-                }
+        // SAFETY: the caller's promises; a strip has no more than `SPREAD` pixels.
+        unsafe {
+            if pixels > SPREAD / 2 {
+                self.groups::<SPREAD>(patches.cast(), pixels, output);
+            } else {
+                self.groups::<{ SPREAD / 2 }>(patches.cast(), pixels, output);
             }
         }
     }
 
     /// [`Self::multiply`] for up to `WIDTH` pixels.
     #[inline(always)]
-    unsafe fn tile<const WIDTH: usize>(&mut self, patches: *const i8, pixels: usize, output: *mut i8) {
-        // SAFETY: this reads each value of the patches, and writes a column for each position.
-        unsafe {
-            rvv!(
-                "vsetvli zero, {pixels}, {E8}
-                2:  vlse8.v v0, ({from}), {depth}
-                    vxor.vx v0, v0, {sign}
-                    addi {from}, {from}, 1
-                    vse8.v v0, ({to})
-                    addi {to}, {to}, 16
-                    bne {to}, {end}, 2b";
-                E8 = const vtype(8, WIDTH),
-                pixels = in(reg) pixels,
-                depth = in(reg) self.columns.len(),
-                sign = in(reg) 0x80,
-                from = inout(reg) patches => _,
-                to = inout(reg) self.columns.as_mut_ptr() => _,
-                end = in(reg) self.columns.as_ptr_range().end,
-            );
-        }
-        for (mut records, depth) in self.records.into_iter().zip([self.columns.len(), 0]) {
-            // SAFETY: the caller's promises, and the columns hold the pixels.
+    unsafe fn groups<const WIDTH: usize>(&self, strip: *const Column, pixels: usize, output: *mut i8) {
+        for (mut records, depth) in self.records.into_iter().zip([self.filters.depth(), 0]) {
+            let columns = core::ptr::slice_from_raw_parts(strip, depth);
+            // SAFETY: the caller's promises.
             unsafe {
                 while !records.is_empty() {
                     records = match records.len() {
-                        1 => self.group::<WIDTH, 1>(records, depth, pixels, output),
-                        2 | 3 => self.group::<WIDTH, 2>(records, depth, pixels, output),
-                        4..7 => self.group::<WIDTH, 4>(records, depth, pixels, output),
-                        _ => self.group::<WIDTH, 7>(records, depth, pixels, output),
+                        1 => self.group::<WIDTH, 1>(records, columns, pixels, output),
+                        2 | 3 => self.group::<WIDTH, 2>(records, columns, pixels, output),
+                        4..7 => self.group::<WIDTH, 4>(records, columns, pixels, output),
+                        _ => self.group::<WIDTH, 7>(records, columns, pixels, output),
                     };
                 }
             }
         }
     }
 
-    /// Writes the first `N` of `records` from the first `depth` columns, and gives the others.
+    /// Writes the first `N` of `records` from these columns, and gives the others.
     ///
     /// `v0`: a column, from its bytes in `v2`. For each filter, `\p` is at its weights and `\t`
     /// holds one.
@@ -175,7 +193,7 @@ impl<'a> Product<'a> {
     unsafe fn group<'r, const WIDTH: usize, const N: usize>(
         &self,
         records: &'r [Record],
-        depth: usize,
+        columns: *const [Column],
         pixels: usize,
         output: *mut i8,
     ) -> &'r [Record] {
@@ -192,7 +210,7 @@ impl<'a> Product<'a> {
                 )
             };
         }
-        let columns = self.columns.as_ptr();
+        let (depth, columns) = (columns.len(), columns.cast::<Column>());
         // SAFETY: there are `N` records, each with `depth` weights and a byte in each pixel.
         unsafe {
             rvv!(
