@@ -20,7 +20,9 @@ pub unsafe fn filter(
     for lane in 0..lanes {
         let channel = filters.scales.channel(first + lane);
         let weights = filters.weights.as_ptr().wrapping_add(first + lane);
-        for (line, output) in (0..band.lines).flat_map(|y| (0..band.len).map(move |x| (y, x))) {
+        // Last window first, because an output lands under the windows after its own.
+        for (line, output) in (0..band.lines).flat_map(|y| (0..band.len).rev().map(move |x| (y, x)))
+        {
             let start = lane + 4 * line * band.line_stride + PITCH * output * band.stride;
             let mut sum = channel.bias;
             // SAFETY: these are the taps of one of the windows.
