@@ -73,7 +73,6 @@ impl FullyConnected {
             let mut first = 0;
             while first < units {
                 let sums = sums.get_mut(..block.min(units - first))?;
-                arch::sums::start(parameters.biases.get(first..)?.get(..sums.len())?, sums);
                 let mut start = 0;
                 while start < depth {
                     let len = piece.min(depth - start);
@@ -83,11 +82,17 @@ impl FullyConnected {
                     } else {
                         Vector::again(len, scratch)
                     }?;
-                    vector.accumulate(
-                        parameters.weights.get(first * depth + start..)?,
-                        depth,
-                        sums,
-                    )?;
+                    let weights = parameters.weights.get(first * depth + start..)?;
+                    if start == 0 {
+                        vector.accumulate_from(
+                            parameters.biases.get(first..)?,
+                            weights,
+                            depth,
+                            sums,
+                        )
+                    } else {
+                        vector.accumulate(weights, depth, sums)
+                    }?;
                     start += piece;
                 }
                 arch::matvec::requantise(

@@ -55,6 +55,21 @@ impl<'a> Vector<'a> {
         Some(())
     }
 
+    /// As [`accumulate`](Self::accumulate), with the sums starting from the first of `biases`.
+    #[inline]
+    pub fn accumulate_from(
+        &self,
+        biases: &[i32],
+        weights: &[i8],
+        stride: usize,
+        sums: &mut [i32],
+    ) -> Option<()> {
+        let matrix = Matrix::new(weights, sums.len(), self.depth, stride)?;
+        // SAFETY: the matrix has the vector's depth, and there is a row and a bias for each sum.
+        unsafe { arch::sums::biased_products(biases.get(..sums.len())?, matrix, self.words, sums) };
+        Some(())
+    }
+
     /// Writes the product with each row of the dense `weights` to its sum.
     #[inline]
     pub fn multiply(&self, weights: &[i8], sums: &mut [i32]) -> Option<()> {

@@ -93,10 +93,7 @@ impl Narrow<'_> {
         let sums = &mut self.sums[..rows];
         match (self.prepared, bias) {
             (Some(vector), []) => _ = vector.multiply(weights, sums),
-            (Some(vector), _) => {
-                arch::sums::start(bias, sums);
-                vector.accumulate(weights, self.values.len(), sums);
-            }
+            (Some(vector), _) => _ = vector.accumulate_from(bias, weights, self.values.len(), sums),
             (None, _) => plain_sums(self.values, self.zero_point, weights, bias, sums),
         }
         sums

@@ -3,15 +3,12 @@
 //! A vector with no zero point stays bytes, sixteen to a block. Any other is widened, eight to a
 //! block, and takes twice as long. The word before a prepared int8 vector says which.
 
-use crate::arch::portable;
 use crate::arch::vector::needs_nudge;
-use crate::int8::operands::{Matrix, Scales};
-
-pub use portable::matvec::prepare_wide;
+use crate::int8::operands::{Matrix, Runs, Scales};
 
 const BLOCKS: usize = 7;
 
-/// See [`portable::matvec::prepare`].
+/// See [`crate::arch::portable::matvec::prepare`].
 pub fn prepare(values: &[i8], zero_point: i8, vector: &mut [u32]) {
     let Some((is_wide, vector)) = vector.split_first_mut() else { return };
     *is_wide = u32::from(zero_point != 0);
@@ -39,9 +36,59 @@ pub fn prepare(values: &[i8], zero_point: i8, vector: &mut [u32]) {
     }
 }
 
-/// See [`portable::matvec::accumulate`].
+/// See [`crate::arch::portable::matvec::prepare_wide`].
+pub fn prepare_wide(values: &[i16], vector: &mut [u32]) {
+    let len = size_of_val(values).min(size_of_val(vector));
+    let [from, to] = [values.as_ptr().cast(), vector.as_mut_ptr().cast_const().cast()]
+        .map(|start| Runs { start, step: 0 });
+    if len > 0 {
+        // SAFETY: both have so many bytes.
+        unsafe { super::strip::gather(from, to, 1, len) };
+    }
+}
+
+/// Where some sums are, and where their values are until the first pass has been made.
+#[derive(Clone, Copy)]
+struct Sums {
+    from: *const i32,
+    to: *mut i32,
+    len: usize,
+}
+
+impl Sums {
+    #[inline(always)]
+    fn in_place(sums: &mut [i32]) -> Self {
+        let to = sums.as_mut_ptr();
+        Self { from: to, to, len: sums.len() }
+    }
+}
+
+/// See [`crate::arch::portable::matvec::accumulate`].
 #[inline]
 pub unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
+    // SAFETY: the caller's promises.
+    unsafe { either_width(matrix, vector, Sums::in_place(sums)) }
+}
+
+/// See [`crate::arch::portable::sums::biased_products`].
+#[inline]
+pub unsafe fn biased_products(biases: &[i32], matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
+    if matrix.depth() == 0 {
+        return super::sums::start(biases, sums);
+    }
+    // SAFETY: the caller's promises.
+    unsafe { either_width(matrix, vector, Sums { from: biases.as_ptr(), ..Sums::in_place(sums) }) }
+}
+
+/// See [`crate::arch::portable::matvec::accumulate_wide`].
+#[inline]
+pub unsafe fn accumulate_wide(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
+    // SAFETY: the caller's promises.
+    unsafe { rows::<8>(matrix, vector, Sums::in_place(sums)) }
+}
+
+#[inline(always)]
+unsafe fn either_width(matrix: Matrix<'_>, vector: &[u32], sums: Sums) {
     // SAFETY: the caller's promises; a widened vector is the larger.
     unsafe {
         match vector.split_first() {
@@ -52,53 +99,48 @@ pub unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
     }
 }
 
-/// See [`portable::matvec::accumulate_wide`].
-#[inline]
-pub unsafe fn accumulate_wide(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
-    // SAFETY: the caller's promises.
-    unsafe { rows::<8>(matrix, vector, sums) }
-}
-
 /// [`accumulate`] for blocks of `LANES` values. An odd row is its own partner.
 #[inline(always)]
-unsafe fn rows<const LANES: usize>(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
+unsafe fn rows<const LANES: usize>(matrix: Matrix<'_>, vector: &[u32], sums: Sums) {
     let (depth, stride, vector) = (matrix.depth(), matrix.stride(), vector.as_ptr());
-    let (pairs, odd) = sums.as_chunks_mut();
     // SAFETY: the matrix has a row for each sum.
     unsafe {
-        passes::<LANES>(matrix.as_ptr(), stride, depth, vector, pairs);
-        if let [sum] = odd {
-            let mut both = [[*sum; 2]];
-            passes::<LANES>(matrix.as_ptr().add(2 * pairs.len() * stride), 0, depth, vector, &mut both);
-            *sum = both[0][0];
+        passes::<LANES>(matrix.as_ptr(), stride, depth, vector, sums);
+        if sums.len % 2 == 1 {
+            let last = sums.len - 1;
+            let (row, both) = (matrix.as_ptr().add(last * stride), &mut [*sums.from.add(last); 2]);
+            passes::<LANES>(row, 0, depth, vector, Sums::in_place(both));
+            *sums.to.add(last) = both[0];
         }
     }
 }
 
+/// Does the whole pairs of `sums`.
 #[inline(never)]
 unsafe fn passes<const LANES: usize>(
     mut weights: *const i8,
     stride: usize,
     mut left: usize,
     mut vector: *const u32,
-    sums: &mut [[i32; 2]],
+    mut sums: Sums,
 ) {
-    if sums.is_empty() || left == 0 {
+    if sums.len < 2 {
         return;
     }
     // SAFETY: each pass takes values that the rows and the vector have left.
     unsafe {
         while left >= BLOCKS * LANES {
-            if left == (BLOCKS + 1) * LANES {
-                return pass::<LANES, { BLOCKS + 1 }, false>(weights, stride, LANES, vector, sums);
-            }
-            pass::<LANES, BLOCKS, false>(weights, stride, LANES, vector, sums);
-            (weights, vector) = (weights.add(BLOCKS * LANES), vector.add(BLOCKS * 4));
-            left -= BLOCKS * LANES;
+            let blocks = if left.is_multiple_of((BLOCKS + 1) * LANES) {
+                pass::<LANES, { BLOCKS + 1 }, false>(weights, stride, LANES, vector, sums)
+            } else {
+                pass::<LANES, BLOCKS, false>(weights, stride, LANES, vector, sums)
+            };
+            (weights, vector) = (weights.add(blocks * LANES), vector.add(blocks * 4));
+            (left, sums.from) = (left - blocks * LANES, sums.to);
         }
         let tail = left.wrapping_sub(1) % LANES + 1;
         match left.div_ceil(LANES) {
-            0 => {}
+            0 => 0,
             1 => pass::<LANES, 1, true>(weights, stride, tail, vector, sums),
             2 => pass::<LANES, 2, true>(weights, stride, tail, vector, sums),
             3 => pass::<LANES, 3, true>(weights, stride, tail, vector, sums),
@@ -106,7 +148,7 @@ unsafe fn passes<const LANES: usize>(
             5 => pass::<LANES, 5, true>(weights, stride, tail, vector, sums),
             6 => pass::<LANES, 6, true>(weights, stride, tail, vector, sums),
             _ => pass::<LANES, 7, true>(weights, stride, tail, vector, sums),
-        }
+        };
     }
 }
 
@@ -142,21 +184,21 @@ macro_rules! multiply_block {
     };
 }
 
-/// Adds the products of `COUNT` blocks to the sums. If the last is `SHORT`, it has `tail` values.
+/// Adds the products of `COUNT` blocks to the sums, and gives `COUNT`. If the last is `SHORT`, it has `tail` values.
 ///
 /// `r1`, `r3`: two rows. `r0`, `r2`: their sums. `r4`: the vector. `q7`: weights. An eighth block
 /// borrows `q0`, which is quicker than a pass of its own.
 ///
 /// # Safety
-/// The vector and a row for each sum must have those values, and there must be some sums.
+/// The vector and a row for each sum must have those values, and there must be a pair of sums.
 #[inline(always)]
 unsafe fn pass<const LANES: usize, const COUNT: usize, const SHORT: bool>(
     weights: *const i8,
     stride: usize,
     tail: usize,
     vector: *const u32,
-    sums: &mut [[i32; 2]],
-) {
+    sums: Sums,
+) -> usize {
     // SAFETY: the caller's promises; a short block is predicated.
     unsafe {
         helium!(all:
@@ -165,7 +207,7 @@ unsafe fn pass<const LANES: usize, const COUNT: usize, const SHORT: bool>(
             .endif",
             blocks!(load_block, "vpst"),
             "dls lr, r2
-            2:  ldrd r0, r2, [{sums}]",
+            2:  ldrd r0, r2, [{from}], #8",
                 blocks!(multiply_block, "vpstttt"),
                 ".if {COUNT} == 8
                     vldrb.s{BITS} q7, [r1, #{LANES} * 7]
@@ -179,24 +221,26 @@ unsafe fn pass<const LANES: usize, const COUNT: usize, const SHORT: bool>(
                     add r1, r1, {stride}, lsl #1
                 .endif
                 add r3, r3, {stride}, lsl #1
-                strd r0, r2, [{sums}], #8
+                strd r0, r2, [{to}], #8
                 le lr, 2b",
             LANES = const LANES,
             BITS = const 128 / LANES,
             COUNT = const COUNT,
             SHORT = const SHORT as u8,
             stride = in(reg) stride,
-            sums = inout(reg) sums.as_mut_ptr() => _,
+            from = inout(reg) sums.from => _,
+            to = inout(reg) sums.to => _,
             inout("r0") tail => _,
             inout("r1") weights => _,
-            inout("r2") sums.len() => _,
+            inout("r2") sums.len / 2 => _,
             inout("r3") weights.add(stride) => _,
             in("r4") vector,
         );
     }
+    COUNT
 }
 
-/// See [`portable::matvec::requantise`].
+/// See [`crate::arch::portable::matvec::requantise`].
 #[inline]
 pub fn requantise(sums: &[i32], scales: &Scales<'_>, first: usize, output: &mut [i8]) {
     let (len, sums, output) = (sums.len().min(output.len()), sums.as_ptr(), output.as_mut_ptr());

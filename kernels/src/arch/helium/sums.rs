@@ -2,6 +2,8 @@
 
 use crate::int8::operands::Matrix;
 
+pub use super::matvec::biased_products;
+
 /// See [`crate::arch::portable::sums::start`].
 #[inline(always)]
 pub fn start(biases: &[i32], sums: &mut [i32]) {

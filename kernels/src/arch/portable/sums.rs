@@ -1,5 +1,6 @@
 //! Where the sums of a layer start.
 
+use crate::arch::matvec;
 use crate::int8::operands::Matrix;
 
 /// Sets the sums to their biases, or to zero if there are too few of those.
@@ -9,6 +10,22 @@ pub fn start(biases: &[i32], sums: &mut [i32]) {
         Some(biases) => copy(biases, sums),
         None => sums.fill(0),
     }
+}
+
+/// Sets each sum to its bias plus the product of its row with a prepared vector, wrapping.
+///
+/// # Safety
+/// As for [`matvec::accumulate`], and there must be a bias for each sum.
+#[inline(always)]
+pub unsafe fn biased_products(
+    biases: &[i32],
+    matrix: Matrix<'_>,
+    vector: &[u32],
+    sums: &mut [i32],
+) {
+    crate::arch::sums::start(biases, sums);
+    // SAFETY: the caller's promises.
+    unsafe { matvec::accumulate(matrix, vector, sums) }
 }
 
 /// Adds `factor` times the total of each row to its sum, wrapping.

@@ -2,12 +2,11 @@
 //!
 //! The lanes run along the rows, so each row ends with a reduction.
 
-use crate::arch::portable;
 use crate::int8::operands::{Matrix, Scales};
 
 pub use accumulate as accumulate_wide;
 
-/// See [`portable::matvec::prepare`].
+/// See [`crate::arch::portable::matvec::prepare`].
 pub fn prepare(values: &[i8], zero_point: i8, vector: &mut [u32]) {
     // SAFETY: the loop stops at a length that the values and the vector have.
     unsafe {
@@ -30,9 +29,28 @@ pub fn prepare(values: &[i8], zero_point: i8, vector: &mut [u32]) {
     }
 }
 
-pub use portable::matvec::prepare_wide;
+/// See [`crate::arch::portable::matvec::prepare_wide`].
+pub fn prepare_wide(values: &[i16], vector: &mut [u32]) {
+    // SAFETY: the loop stops at a length that the values and the vector have.
+    unsafe {
+        rvv!(
+            "2: vsetvli {done}, {left}, e16, m4, ta, ma
+                vle16.v v0, ({from})
+                vse16.v v0, ({to})
+                sub {left}, {left}, {done}
+                slli {done}, {done}, 1
+                add {from}, {from}, {done}
+                add {to}, {to}, {done}
+                bnez {left}, 2b";
+            left = inout(reg) values.len().min(2 * vector.len()) => _,
+            from = inout(reg) values.as_ptr() => _,
+            to = inout(reg) vector.as_mut_ptr() => _,
+            done = out(reg) _,
+        );
+    }
+}
 
-/// See [`portable::matvec::accumulate`].
+/// See [`crate::arch::portable::matvec::accumulate`].
 pub unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], mut sums: &mut [i32]) {
     let mut weights = matrix.as_ptr();
     while !sums.is_empty() && matrix.depth() > 0 {
@@ -104,7 +122,7 @@ unsafe fn rows<const N: usize>(
     N
 }
 
-/// See [`portable::matvec::requantise`].
+/// See [`crate::arch::portable::matvec::requantise`].
 ///
 /// `v4`: sums. `v8`: mantissas. `v12`: shifts. One that all channels share is loaded once.
 pub fn requantise(sums: &[i32], scales: &Scales<'_>, first: usize, output: &mut [i8]) {

@@ -1,6 +1,6 @@
 //! Where the sums of a layer start.
 
-pub use crate::arch::portable::sums::add_totals;
+pub use crate::arch::portable::sums::{add_totals, biased_products};
 
 /// See [`crate::arch::portable::sums::start`].
 #[inline(always)]

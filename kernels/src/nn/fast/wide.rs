@@ -133,7 +133,7 @@ impl Block for WideBlock<'_> {
         }
         for (index, part) in patch.chunks(SAFE_DEPTH).enumerate() {
             let (weights, sums) = (&weights[index * SAFE_DEPTH..], &mut self.sums[..output.len()]);
-            sums.fill(0);
+            crate::arch::sums::start(&[], sums);
             let vector = WideVector::new(part, self.vector);
             if vector.and_then(|vector| vector.accumulate(weights, patch.len(), sums)).is_none() {
                 self.outcome = None;
