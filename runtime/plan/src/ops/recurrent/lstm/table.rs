@@ -57,7 +57,9 @@ fn lower<T: Width>(
     let (lstm, mut tensors) = (&Lstm::forward(cx, op, dtype)?, [[Scaled::NONE; 4]; 3]);
     expect_tanh(&lstm.options)?;
     lstm.common(cx, bias, &mut tensors)?;
-    let is_folded = dtype == DType::I8 && fold(cx, lstm, &mut tensors)?;
+    // A constant on the device, so that a core that never folds links none of it.
+    let may_fold = cfg!(feature = "host") || Layout::NATIVE.matvec.wants_folded_bias;
+    let is_folded = may_fold && dtype == DType::I8 && fold(cx, lstm, &mut tensors)?;
     emit::<T>(cx, lstm, &tensors, is_folded, kernel)
 }
 
