@@ -8,6 +8,7 @@ use goldcrest_kernels::int8::{Layout, matvec};
 use goldcrest_kernels::recurrent::Loops;
 use goldcrest_kernels::recurrent::lstm::gates::{CELL_POWERS, Emit, Update};
 use goldcrest_kernels::recurrent::lstm::table::{Params, Width, cell, scratch_bytes};
+use goldcrest_kernels::recurrent::lstm::{CANDIDATE, FORGET, INPUT, OUTPUT};
 
 operators! {
     /// The usual form: 24 inputs, and no coupled gate, peephole, projection or layer normalisation.
@@ -114,7 +115,7 @@ fn fold(cx: &mut Lowering, lstm: &Lstm, tensors: &mut [Gates; 3]) -> Result<bool
     }
     let cells = lstm.layout.cells as usize;
     let zero_points = [lstm.input.affine.zero_point, lstm.hidden.affine.zero_point];
-    for gate in 0..4 {
+    for gate in [INPUT, FORGET, CANDIDATE, OUTPUT] {
         let sources = [0, 1, 2].map(|kind| tensors[kind][gate].data);
         tensors[2][gate].data =
             cx.table_from(2 * cells, sources, |biases: &mut [i32], bytes| {
