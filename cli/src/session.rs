@@ -132,11 +132,11 @@ fn watch(
     while stop.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
         seconds += 1;
         if began.lock().is_ok_and(|at| at.is_some_and(|at| at.elapsed().as_secs() >= timeout)) {
+            let run = bar.position();
             bar.finish_and_clear();
             text::tell(format_args!(
-                "error: run {} did not end within {timeout} s; the model may loop for ever. \
-                 Allow it longer with --timeout",
-                bar.position()
+                "error: run {run} did not end within {timeout} s; the model may loop for ever. \
+                 Allow it longer with --timeout"
             ));
             process::exit(1);
         }

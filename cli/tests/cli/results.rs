@@ -65,7 +65,7 @@ fn a_signature_is_chosen_by_its_key() {
 fn an_endless_loop_and_an_absurd_arena_are_stopped() {
     Desk::with("endless")
         .write("a.csv", "1,2,3")
-        .refuses("a.csv --timeout 1", &["did not end within 1 s"]);
+        .refuses("a.csv --timeout 1", &["run 0 did not end within 1 s"]);
     Desk::with("huge").refuses("a.csv", &["257 MiB", "--max-arena"]);
 }
 
