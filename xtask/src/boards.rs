@@ -147,6 +147,16 @@ pub const BOARDS: &[Board] = &[
 ];
 
 impl Board {
+    /// The feature of the runtime that selects its back end, where the target alone may not.
+    pub fn runtime_feature(&self) -> Option<&'static str> {
+        match self.isa {
+            Isa::Dsp => Some("dsp"),
+            Isa::Helium => Some("helium"),
+            Isa::Rvv => Some("rvv"),
+            _ => None,
+        }
+    }
+
     /// Looks a board up, for the command line.
     pub fn named(name: &str) -> Result<&'static Self, String> {
         BOARDS.iter().find(|board| board.name == name).ok_or_else(|| {

@@ -49,11 +49,16 @@ impl Program {
 
 /// `cargo <action>` for `board`'s core, with the target's `core` set up.
 pub fn cross_cargo(action: &str, board: &Board) -> Result<Command> {
-    let mut flags: Vec<_> = board.cpu.iter().map(|cpu| format!("-Ctarget-cpu={cpu}")).collect();
-    flags.extend(setup::sysroot(board.target)?.map(|dir| format!("--sysroot={}", dir.display())));
+    target_cargo(action, board.target, board.cpu)
+}
+
+/// As [`cross_cargo`], for a target that no board has.
+pub fn target_cargo(action: &str, target: &str, cpu: Option<&str>) -> Result<Command> {
+    let mut flags: Vec<_> = cpu.iter().map(|cpu| format!("-Ctarget-cpu={cpu}")).collect();
+    flags.extend(setup::sysroot(target)?.map(|dir| format!("--sysroot={}", dir.display())));
     let mut command = cargo();
     command.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).env("DEFMT_LOG", "info");
-    command.args([action, "--quiet", "--target", board.target]);
+    command.args([action, "--quiet", "--target", target]);
     command.arg("--target-dir").arg(paths::root().join("target/boards"));
     Ok(command)
 }

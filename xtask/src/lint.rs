@@ -18,6 +18,7 @@ const PYTHON_SOURCE: &[&str] = &[
     "conformance/oracle/goldcrest_oracle",
     "models/training",
     "models/bench",
+    "cli/tests/models",
     "runtime/examples/layer_norm",
 ];
 
@@ -61,14 +62,10 @@ pub fn firmware() -> Result<()> {
 }
 
 fn runtime(board: &Board) -> Result<()> {
-    let features = match board.isa {
-        Isa::Dsp => "goldcrest/defmt,goldcrest/dsp",
-        Isa::Helium => "goldcrest/defmt,goldcrest/helium",
-        Isa::Rvv => "goldcrest/defmt,goldcrest/rvv",
-        _ => "goldcrest/defmt",
-    };
-    let packages = ["--package=goldcrest", "--package=goldcrest-twins"];
-    cross_cargo("clippy", board)?.args(packages).args(["--features", features]).args(DENY).run()
+    let features = ["defmt"].into_iter().chain(board.runtime_feature());
+    let features = features.map(|name| format!("goldcrest/{name}")).collect::<Vec<_>>().join(",");
+    let packages = ["--package=goldcrest", "--package=goldcrest-c", "--package=goldcrest-twins"];
+    cross_cargo("clippy", board)?.args(packages).args(["--features", &features]).args(DENY).run()
 }
 
 fn programs(board: &Board) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod boards;
+mod c;
 mod conform;
 mod demo;
 mod emulator;
@@ -59,6 +60,8 @@ enum Task {
     Speech(speech::Args),
     /// Derive the coefficients of the minimax functions, or measure the functions
     Minimax(minimax::Args),
+    /// Build the static library for C
+    C(c::Args),
     /// Be the host's worker for `conform`
     #[command(hide = true)]
     Serve,
@@ -79,6 +82,7 @@ fn main() -> ExitCode {
         Task::Oracle(args) => oracle::run(&args),
         Task::Speech(args) => speech::run(&args),
         Task::Minimax(args) => minimax::run(&args),
+        Task::C(args) => c::run(&args),
         Task::Serve => jobs::host::serve(),
     };
     match result {

@@ -116,5 +116,9 @@ fn benchmarks() -> Vec<Step<'static>> {
     });
     let main = testbeds().filter(|board| board.name == counts::MAIN_BOARD);
     let minimax = main.map(|board| step("minimax speed", move || minimax::speed::measure(board)));
-    [step("demo", demo::run)].into_iter().chain(minimax).chain(gates).collect()
+    [step("demo", demo::run), step("C firmware", crate::c::test)]
+        .into_iter()
+        .chain(minimax)
+        .chain(gates)
+        .collect()
 }

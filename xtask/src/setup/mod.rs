@@ -3,6 +3,7 @@
 //! What is not installed for the whole system goes into a cache that all of a user's checkouts
 //! share, in a folder whose name holds its version.
 
+mod apt;
 mod core_library;
 mod qemu;
 
@@ -13,6 +14,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::process::CommandExt;
+pub use apt::programs;
 pub use core_library::sysroot;
 pub use qemu::qemu;
 

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
+use super::apt::{apt_get, begin, install};
 use super::{cached, find_cached, lock};
 use crate::boards::System;
 use crate::process::CommandExt;
@@ -26,15 +27,7 @@ pub fn qemu(system: System) -> Result<PathBuf> {
         return Ok(private);
     }
 
-    if !Command::new("apt-get").arg("--version").succeeds() {
-        bail!("{program} is missing: install QEMU, for example with `brew install qemu`");
-    }
-    if Command::new("id").arg("-u").read()?.trim() != "0" {
-        bail!("{program} is missing: run `sudo apt-get install {package}`");
-    }
-    eprintln!("Installing {package} with apt-get");
-    // One unreachable source fails the update, and may not be a source that we need.
-    apt_get("update").succeeds();
+    begin(program, package, "install QEMU, for example with `brew install qemu`")?;
     if install([package]).succeeds() && works(program.as_ref()) {
         return Ok(program.into());
     }
@@ -51,20 +44,6 @@ pub fn qemu(system: System) -> Result<PathBuf> {
     let private = inside(dir);
     Command::new(&private).arg("--version").read()?;
     Ok(private)
-}
-
-fn apt_get(action: &str) -> Command {
-    let mut command = Command::new("apt-get");
-    command.env("DEBIAN_FRONTEND", "noninteractive");
-    command.args([action, "-qq", "-oDPkg::Lock::Timeout=300"]);
-    command
-}
-
-/// Never removes a package to make room.
-fn install<'a>(packages: impl IntoIterator<Item = &'a str>) -> Command {
-    let mut command = apt_get("install");
-    command.args(["--no-remove", "--no-upgrade", "--no-install-recommends"]).args(packages);
-    command
 }
 
 fn unpack(package: &str, dir: &Path) -> Result<()> {

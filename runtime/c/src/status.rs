@@ -1,0 +1,113 @@
+//! Status codes. Their values never change.
+
+use core::ffi::{CStr, c_char};
+
+use goldcrest::{Problem, StateError, TensorError};
+
+/// What a call came to. Failures are negative, and later releases may add more of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i32)]
+#[non_exhaustive]
+pub enum Status {
+    /// It succeeded.
+    Ok = 0,
+    /// goldcrest_step has more to do.
+    Pending = 1,
+    /// A pointer is null, an index is out of range, or a count or type is not the tensor's.
+    BadArgument = -1,
+    /// The interpreter is all zeros, or its last load failed.
+    NotLoaded = -2,
+    /// The bytes are not a sound .tflite model.
+    BadModel = -3,
+    /// The model does not start at a multiple of four.
+    MisalignedModel = -4,
+    /// The model needs an operator or a feature that this library was built without.
+    Unsupported = -5,
+    /// The arena is too small; goldcrest_error says how much is needed.
+    ArenaTooSmall = -6,
+    /// The model has no signature with that key.
+    UnknownSignature = -7,
+    /// The data made an operator fail. The next run can succeed.
+    RunFailed = -8,
+    /// No run has finished since an input was last taken.
+    NoResult = -9,
+    /// The buffer is smaller than goldcrest_state_bytes.
+    BufferTooSmall = -10,
+    /// A run has begun and not finished.
+    RunUnderWay = -11,
+    /// The saved state is corrupt, or from another model or a later release.
+    BadState = -12,
+}
+
+/// cbindgen:ignore
+const TEXTS: [(Status, &CStr); 14] = [
+    (Status::Ok, c"ok"),
+    (Status::Pending, c"the run has more steps"),
+    (Status::BadArgument, c"a pointer is null, or an index, count or type is wrong"),
+    (Status::NotLoaded, c"no model is loaded"),
+    (Status::BadModel, c"not a sound .tflite model"),
+    (Status::MisalignedModel, c"the model does not start at a multiple of four"),
+    (Status::Unsupported, c"the model needs something that this library lacks"),
+    (Status::ArenaTooSmall, c"the arena is too small"),
+    (Status::UnknownSignature, c"the model has no such signature"),
+    (Status::RunFailed, c"the data made an operator fail"),
+    (Status::NoResult, c"no run has finished since an input was last taken"),
+    (Status::BufferTooSmall, c"the buffer is too small for the state"),
+    (Status::RunUnderWay, c"a run has begun and not finished"),
+    (Status::BadState, c"the saved state is corrupt, or not this model's"),
+];
+
+pub(crate) fn text(status: i32) -> &'static CStr {
+    let known = TEXTS.iter().find(|&&(known, _)| known as i32 == status);
+    known.map_or(c"unknown status", |&(_, text)| text)
+}
+
+/// A few constant words on a goldcrest_status. Never null.
+#[unsafe(no_mangle)]
+pub extern "C" fn goldcrest_status_text(status: i32) -> *const c_char {
+    text(status).as_ptr()
+}
+
+/// Lets the body of a function use `?`.
+pub(crate) fn attempt(body: impl FnOnce() -> Result<(), Status>) -> Status {
+    body().err().unwrap_or(Status::Ok)
+}
+
+impl From<Problem> for Status {
+    fn from(problem: Problem) -> Self {
+        match problem {
+            Problem::MisalignedModel => Self::MisalignedModel,
+            Problem::ArenaTooSmall { .. } => Self::ArenaTooSmall,
+            Problem::UnknownSignature => Self::UnknownSignature,
+            Problem::SchemaVersion { .. }
+            | Problem::Limit(_)
+            | Problem::UnknownOpcode { .. }
+            | Problem::UnsupportedOperator
+            | Problem::UnsupportedType { .. }
+            | Problem::NotConstant(_)
+            | Problem::DynamicShape(_)
+            | Problem::Unsupported(_) => Self::Unsupported,
+            _ => Self::BadModel,
+        }
+    }
+}
+
+impl From<TensorError> for Status {
+    fn from(error: TensorError) -> Self {
+        match error {
+            TensorError::NoResult => Self::NoResult,
+            TensorError::UnknownName => Self::UnknownSignature,
+            _ => Self::BadArgument,
+        }
+    }
+}
+
+impl From<StateError> for Status {
+    fn from(error: StateError) -> Self {
+        match error {
+            StateError::BufferTooSmall { .. } => Self::BufferTooSmall,
+            StateError::RunUnderWay => Self::RunUnderWay,
+            _ => Self::BadState,
+        }
+    }
+}
