@@ -30,6 +30,9 @@ pub struct Args {
     /// device]
     #[arg(long)]
     build_time: bool,
+    /// As --build-time, with the attribute's `row_by_row`
+    #[arg(long)]
+    row_by_row: bool,
     /// Plan so that a run leaves its inputs intact
     #[arg(long)]
     keep_inputs: bool,
@@ -125,7 +128,8 @@ pub fn check(args: &Args, out: &mut Out) -> Result<()> {
     let settings =
         Settings { isa: args.core.isa(), keep_inputs: args.keep_inputs, ..model.settings() };
     let loaded = model.prepare(&settings)?;
-    let built = model.prepare(&Settings { build_time: true, ..settings })?;
+    let built =
+        model.prepare(&Settings { build_time: true, row_by_row: args.row_by_row, ..settings })?;
     let unfused = model.prepare(&Settings { layer_by_layer: true, ..settings })?;
     let rows = host::rows(ops::ALL);
     let report = Report {
@@ -141,7 +145,7 @@ pub fn check(args: &Args, out: &mut Out) -> Result<()> {
             flash: built.flash(KernelIds::Listed).image.len(),
             signatures: layers::describe(&model, &built, &unfused)?,
         },
-        shows_build_time: args.build_time,
+        shows_build_time: args.build_time || args.row_by_row,
         operators: loaded.rows.iter().map(|&row| rows[row].constant).collect(),
     };
     if let Some(path) = &args.svg {

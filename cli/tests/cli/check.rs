@@ -56,3 +56,18 @@ fn names_stay_text() {
         svg.contains(">a&amp;b.tflite</text>") && svg.contains("written by operator 2 (FLOOR)")
     );
 }
+
+#[test]
+fn row_by_row_lowers_the_peak_and_every_band_has_its_live_bytes() {
+    let desk = Desk::with("models/bench/odd_conv_int8");
+    let [whole, banded] = ["--build-time", "--row-by-row"]
+        .map(|way| desk.json(&format!("check m.tflite {way}")).remove(0));
+    let bytes = |value: &serde_json::Value| value.as_u64().unwrap();
+    let scratch = bytes(&banded["build_time"]["scratch_bytes"]);
+    assert!(scratch < bytes(&whole["build_time"]["scratch_bytes"]));
+    for layer in banded["signatures"][0]["layers"].as_array().unwrap() {
+        if layer["kernels"] != json!([]) {
+            assert!((1..=scratch).contains(&bytes(&layer["live_bytes"])), "{layer}");
+        }
+    }
+}

@@ -13,7 +13,7 @@ use crate::lower::{Lowering, Node};
 use crate::operator::Operator;
 use crate::prepare::{Layout, Settings};
 use crate::tflite::{Model, Patch};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::{vec, vec::Vec};
 
 /// Bytes that start at a multiple of eight, as models, plans and arenas must.
@@ -54,6 +54,7 @@ impl core::ops::DerefMut for AlignedBytes {
 #[derive(Default)]
 pub(crate) struct Journal {
     pub problems: Vec<LoadError>,
+    pub band_times: BTreeMap<u32, u32>,
     pub rows: BTreeSet<usize>,
     pub kernels: BTreeSet<u16>,
 }
@@ -76,6 +77,8 @@ pub struct Prepared<'t> {
     pub rows: BTreeSet<usize>,
     /// Where and when the scratch is in use.
     pub blocks: Vec<Block>,
+    /// For the offset of each band's step, the time at which the planner has it run.
+    band_times: BTreeMap<u32, u32>,
 }
 
 /// Prepares a model, or lists every problem with it.
@@ -115,7 +118,7 @@ fn prepare_patched<'t>(
             let layout = cx.lower_model().map_err(|problem| cx.load_error(problem))?;
             Ok((layout, report::blocks(&mut cx.workspace)))
         });
-        let Journal { mut problems, rows, kernels } = journal;
+        let Journal { mut problems, band_times, rows, kernels } = journal;
         match outcome {
             Err(LoadError { problem: Problem::ArenaTooSmall { needed, .. }, .. }) => {
                 room = (needed as usize).max(2 * room);
@@ -131,6 +134,7 @@ fn prepare_patched<'t>(
                     kernels,
                     rows,
                     blocks,
+                    band_times,
                 });
             }
             outcome => {

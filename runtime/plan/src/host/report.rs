@@ -56,7 +56,8 @@ pub(super) fn blocks(workspace: &mut Workspace<'_>) -> Vec<Block> {
 /// A step of a plan.
 #[derive(Clone, Debug)]
 pub struct StepReport {
-    /// Its offset in the plan, which grows along the chain. An entry begins at that of its ports.
+    /// When it runs, as an offset in the plan. It never falls along the chain, the bands of a run
+    /// of layers share one, and an entry begins at that of its ports.
     pub time: u32,
     /// The tensor that it shows to an observer, if that is its job.
     pub tap: Option<Tap>,
@@ -102,10 +103,10 @@ impl Prepared<'_> {
 
     /// The steps of an entry.
     pub fn steps(&self, entry: &Entry) -> Vec<StepReport> {
-        let describe = |(time, step): (u32, Step<'_>)| {
+        let describe = |(at, step): (u32, Step<'_>)| {
             let kernel = kernel_at(self.operators, step.header.kernel).map_or("", |k| k.name);
             StepReport {
-                time,
+                time: self.band_times.get(&at).copied().unwrap_or(at),
                 tap: (kernel == TAP_NAME).then(|| bytemuck::pod_read_unaligned(step.params)),
                 site: step.header.site(),
                 kernel,

@@ -179,6 +179,9 @@ impl Lowering<'_> {
                 parts.push((place, part.start));
             }
             self.link_to(at);
+            if let Some(journal) = &mut self.journal {
+                journal.band_times.insert(at, steps[0].at);
+            }
         }
         Ok(())
     }
