@@ -23,16 +23,14 @@ pub(super) struct Choice {
     /// The kernel's name.
     kernel: &'static str,
     needs: Needs,
-    method: Method,
+    /// It takes [`Rows`] for its parameters, and not the layer.
+    is_rows: bool,
+    suit: Suit,
 }
 
-/// How a kernel takes its constants.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Method {
-    Tile,
-    Depthwise,
-    Rows,
-}
+/// Makes the constants as a kernel takes them. If that cannot be done, they still suit the plain
+/// kernel.
+type Suit = fn(&mut Lowering, &mut Constants, &Layer) -> Result<bool>;
 
 /// Each operator has its own, so that a firmware links only the planning that it may need. The
 /// instruction set comes from the lowering, where it is a constant on the device.
@@ -43,28 +41,37 @@ pub(super) type Choose = fn(&Lowering, &Layer) -> Option<Choice>;
 const TILE_SCRATCH_BYTES: usize = 1024;
 
 pub(super) fn for_conv(cx: &Lowering, layer: &Layer) -> Option<Choice> {
-    if conv::is_pointwise(layer) { for_points(cx, layer, usize::MAX) } else { tile(cx, layer) }
+    if conv::is_pointwise(layer) {
+        for_points(cx, layer, usize::MAX)
+    } else {
+        tile(cx, layer, suit_tile)
+    }
 }
 
 pub(super) fn for_depthwise(cx: &Lowering, layer: &Layer) -> Option<Choice> {
-    let own = |kernel, needs| Choice { kernel, needs, method: Method::Depthwise };
+    let own = |kernel, needs| Choice {
+        kernel,
+        needs,
+        is_rows: false,
+        suit: |cx, constants, _| constants.tame(cx, false),
+    };
     // Otherwise each channel is a group of an ordinary convolution, which is the best for just one.
     let sliding = sliding::needs(cx.isa(), layer).filter(|_| layer.input_channels > 1);
     (sliding.map(|needs| own(steps::SLIDING.name, needs)))
         .or_else(|| {
             depthwise::needs(cx.isa(), layer).map(|needs| own(steps::DEPTHWISE.name, needs))
         })
-        .or_else(|| tile(cx, layer))
+        .or_else(|| tile(cx, layer, suit_tile_by_tap))
 }
 
 pub(super) fn for_fully_connected(cx: &Lowering, layer: &Layer) -> Option<Choice> {
     for_points(cx, layer, TILE_SCRATCH_BYTES.max(layer.input_len() + layer.output_len()))
 }
 
-fn tile(cx: &Lowering, layer: &Layer) -> Option<Choice> {
+fn tile(cx: &Lowering, layer: &Layer, suit: Suit) -> Option<Choice> {
     const NAMES: [&str; 2] = [steps::CONV[0].name, steps::CONV[1].name];
     let kernel = NAMES[usize::from(layer.quantisation.is_rectified())];
-    Some(Choice { kernel, needs: conv::needs(cx.isa(), layer)?, method: Method::Tile })
+    Some(Choice { kernel, needs: conv::needs(cx.isa(), layer)?, is_rows: false, suit })
 }
 
 /// The tile if there are pixels enough to fill it and its scratch is `allowed`; else row by row.
@@ -77,11 +84,17 @@ fn for_points(cx: &Lowering, layer: &Layer, allowed: usize) -> Option<Choice> {
         && needs.scratch_words <= allowed / 4
     {
         let kernel = NAMES[usize::from(layer.quantisation.is_rectified())];
-        return Some(Choice { kernel, needs, method: Method::Tile });
+        return Some(Choice { kernel, needs, is_rows: false, suit: suit_tile });
     }
+    for_rows(cx, layer)
+}
+
+#[inline(never)]
+pub(super) fn for_rows(cx: &Lowering, layer: &Layer) -> Option<Choice> {
+    let rows = layer.input_len() / layer.depth().max(1);
     let Layer { input_channels: depth, output_channels: units, quantisation, .. } = *layer;
     let needs = FullyConnected::new(cx.isa(), depth, units, quantisation).needs(cx.isa(), rows);
-    Some(Choice { kernel: steps::FULLY_CONNECTED.name, needs, method: Method::Rows })
+    Some(Choice { kernel: steps::FULLY_CONNECTED.name, needs, is_rows: true, suit: suit_rows })
 }
 
 /// Emits the layer's steps. Its parts are not inlined, because the stack counts towards RAM.
@@ -94,11 +107,11 @@ pub(super) fn emit(
 ) -> Result<()> {
     let is_plain = cx.isa() == Isa::Portable || weighted.is_tanh;
     let mut fast = if is_plain { None } else { choose(cx, &weighted.layer) };
-    let may_share = fast.is_none_or(|choice| choice.method == Method::Rows);
+    let may_share = fast.is_none_or(|choice| choice.is_rows);
     let constants = &mut Constants::blank(&weighted.layer);
     constants.read(cx, op, weighted, may_share)?;
     if let Some(choice) = &fast
-        && !suit(cx, constants, &weighted.layer, choice.method)?
+        && !(choice.suit)(cx, constants, &weighted.layer)?
     {
         fast = None;
     }
@@ -115,7 +128,7 @@ fn emit_step(
     let layer = &weighted.layer;
     let (rows, plain);
     let (kernel, params, needs) = match fast {
-        Some(&Choice { kernel, needs, method: Method::Rows }) => {
+        Some(&Choice { kernel, needs, is_rows: true, .. }) => {
             let Constants { quantisation, shared, .. } = *constants;
             rows = Rows { units: layer.output_channels, quantisation, shared };
             (kernel, bytemuck::bytes_of(&rows), needs)
@@ -137,29 +150,31 @@ fn emit_step(
     Ok(())
 }
 
-/// Makes the constants as `method` takes them. If that cannot be done, they still suit the plain
-/// kernel.
+fn suit_rows(cx: &mut Lowering, constants: &mut Constants, _: &Layer) -> Result<bool> {
+    let is_tame = constants.tame(cx, false)?;
+    let may_fold = Layout::of(cx.isa()).matvec.wants_folded_bias || cx.at_build_time();
+    if is_tame && may_fold && constants.are_known() {
+        constants.fold(cx, 0)?;
+    }
+    Ok(is_tame)
+}
+
 #[inline(never)]
-fn suit(
-    cx: &mut Lowering,
-    constants: &mut Constants,
-    layer: &Layer,
-    method: Method,
-) -> Result<bool> {
-    let (layout, input_zero) = (Layout::of(cx.isa()), layer.quantisation.input_zero);
-    let is_tile = method == Method::Tile;
-    let may_fold = layout.matvec.wants_folded_bias || cx.at_build_time();
-    let origin = match method {
-        _ if is_tile => layout.conv.origin,
-        Method::Rows if may_fold && constants.are_known() => 0,
-        _ => input_zero,
-    };
-    let reorders = is_tile && constants.order != WeightOrder::by_filter(layer);
-    let must_know = reorders || origin != input_zero;
-    if must_know && !constants.are_known() || !constants.tame(cx, is_tile)? {
+fn suit_tile(cx: &mut Lowering, constants: &mut Constants, layer: &Layer) -> Result<bool> {
+    let origin = Layout::of(cx.isa()).conv.origin;
+    let must_know = origin != layer.quantisation.input_zero;
+    if must_know && !constants.are_known() || !constants.tame(cx, true)? {
         return Ok(false);
     }
-    constants.fold(cx, origin)?;
+    constants.fold(cx, origin).map(|()| true)
+}
+
+/// For depthwise weights, which have each tap's together.
+fn suit_tile_by_tap(cx: &mut Lowering, constants: &mut Constants, layer: &Layer) -> Result<bool> {
+    let reorders = constants.order != WeightOrder::by_filter(layer);
+    if reorders && !constants.are_known() || !suit_tile(cx, constants, layer)? {
+        return Ok(false);
+    }
     if reorders {
         constants.order_by_filter(cx, layer)?;
     }

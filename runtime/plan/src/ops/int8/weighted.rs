@@ -10,17 +10,41 @@ use goldcrest_kernels::int8::Layer;
 
 operators! {
     CONV_2D_I8: CONV_2D(Input(0): I8, Input(1): I8 | I4, Output(0): I8)
-        => |cx, op| lower(cx, op, Form::Conv, choice::for_conv),
+        => |cx, op| lower(cx, op, Form::Conv, Geometry::read_convolution, choice::for_conv),
         [CONV[0], CONV[1], POINTWISE[0], POINTWISE[1], FULLY_CONNECTED, PLAIN, PLAIN_TANH, UNPACK],
         Tflm;
     DEPTHWISE_CONV_2D_I8: DEPTHWISE_CONV_2D(Input(0): I8, Input(1): I8 | I4, Output(0): I8)
-        => |cx, op| lower(cx, op, Form::Depthwise, choice::for_depthwise),
+        => |cx, op| lower(cx, op, Form::Depthwise, Geometry::read_convolution, choice::for_depthwise),
         [DEPTHWISE, SLIDING, CONV[0], CONV[1], PLAIN, PLAIN_TANH, UNPACK],
         Tflm;
+    /// Only for an input of one row, and 4 KB smaller than `FULLY_CONNECTED_I8`, which takes any.
+    FULLY_CONNECTED_ONE_ROW_I8: FULLY_CONNECTED(Input(0): I8, Input(1): I8 | I4, Output(0): I8) if has_one_row
+        => |cx, op| lower(cx, op, Form::FullyConnected, read_rows, choice::for_rows),
+        [FULLY_CONNECTED, PLAIN, PLAIN_TANH, UNPACK],
+        Tflm;
     FULLY_CONNECTED_I8: FULLY_CONNECTED(Input(0): I8, Input(1): I8 | I4, Output(0): I8)
-        => |cx, op| lower(cx, op, Form::FullyConnected, choice::for_fully_connected),
+        => |cx, op| lower(cx, op, Form::FullyConnected, read_rows, choice::for_fully_connected),
         [FULLY_CONNECTED, POINTWISE[0], POINTWISE[1], PLAIN, PLAIN_TANH, UNPACK],
         Tflm;
+}
+
+/// By the stored shape. The kernel is right for any number of rows, should that be a placeholder.
+fn has_one_row(op: &Node) -> bool {
+    let output = op.stored.outputs.first().and_then(|&index| op.graph.stored.tensor(index).ok());
+    output.is_some_and(|output| output.dims().iter().rev().skip(1).all(|&dim| dim == 1))
+}
+
+/// Reads the geometry from an operator, its input and its weights.
+type ReadGeometry = fn(&mut Geometry, &mut Lowering, &Node, &Tensor, &Tensor) -> Result<()>;
+
+fn read_rows(
+    geometry: &mut Geometry,
+    _: &mut Lowering,
+    op: &Node,
+    input: &Tensor,
+    weights: &Tensor,
+) -> Result<()> {
+    geometry.read_rows(op, input, weights)
 }
 
 /// A layer with weights, whose shapes have been checked.
@@ -36,7 +60,13 @@ pub(super) struct Weighted {
 }
 
 #[inline(never)]
-fn lower(cx: &mut Lowering, op: &Node, form: Form, choose: Choose) -> Result<()> {
+fn lower(
+    cx: &mut Lowering,
+    op: &Node,
+    form: Form,
+    read: ReadGeometry,
+    choose: Choose,
+) -> Result<()> {
     let (layer, none) = (Layer::zeroed(), Operand::NONE);
     let mut weighted = Weighted {
         form,
@@ -47,22 +77,19 @@ fn lower(cx: &mut Lowering, op: &Node, form: Form, choose: Choose) -> Result<()>
         input_scale: 0.0,
         sum_scale: 0.0,
     };
-    weighted.read(cx, op)?;
+    weighted.read(cx, op, read)?;
     choice::emit(cx, op, &weighted, choose)
 }
 
 impl Weighted {
     /// Not inlined, so that its tensors are off the stack before the constants are made.
     #[inline(never)]
-    fn read(&mut self, cx: &mut Lowering, op: &Node) -> Result<()> {
+    fn read(&mut self, cx: &mut Lowering, op: &Node, read_geometry: ReadGeometry) -> Result<()> {
         let [input, other] = &mut [Tensor::blank(); 2];
         cx.read_input(input, op, 0)?;
         cx.read_input(other, op, 1)?;
         let geometry = &mut Geometry::blank();
-        match self.form {
-            Form::FullyConnected => geometry.read_rows(op, input, other)?,
-            Form::Conv | Form::Depthwise => geometry.read_convolution(cx, op, input, other)?,
-        }
+        read_geometry(geometry, cx, op, input, other)?;
         let output = other;
         cx.make_output(output, op, 0, (DType::I8, &geometry.output), None)?;
         self.is_tanh = geometry.activation == Activation::Tanh;
