@@ -10,7 +10,7 @@ use std::{io, process, thread};
 use anyhow::{Context, Result, ensure};
 use goldcrest::{Interpreter, Observer, TensorInfo, ops};
 use goldcrest_plan::plan::ALIGN;
-use goldcrest_plan::prepare::Settings;
+use goldcrest_plan::prepare::{Settings, Taps};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::input::Feed;
@@ -35,7 +35,7 @@ pub fn load<'a>(
     limits: &Limits,
     layer_by_layer: bool,
 ) -> Result<Interpreter<'a>> {
-    let needed = model.prepare(&Settings { layer_by_layer, ..model.settings() })?.layout.arena();
+    let needed = model.prepare(&Settings { layer_by_layer: Taps::new(layer_by_layer), ..model.settings() })?.layout.arena();
     let mib = needed.div_ceil(1 << 20);
     ensure!(
         mib <= limits.max_arena as usize,

@@ -1,6 +1,6 @@
 //! Choices that are made when a model is loaded.
 
-use goldcrest_plan::prepare::{Frames, Settings};
+use goldcrest_plan::prepare::{Frames, Settings, Taps};
 
 /// How [`Interpreter::with_options`](crate::Interpreter::with_options) prepares a model.
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +37,7 @@ impl<'a> Options<'a> {
     /// Fuses no operators, and shows every operator's outputs to
     /// [`Observer::tensor`](crate::Observer::tensor). The results are the same.
     pub const fn layer_by_layer(self, layer_by_layer: bool) -> Self {
-        Self(Settings { layer_by_layer, ..self.0 })
+        Self(Settings { layer_by_layer: Taps::new(layer_by_layer), ..self.0 })
     }
 
     /// Uses the plain twins of the fast kernels, for the project's benchmarks.

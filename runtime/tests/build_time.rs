@@ -6,7 +6,7 @@ use common::runs;
 use goldcrest::{Arena, DType, Interpreter, ops};
 use goldcrest_models::{DIGITS, MOTION_INT8};
 use goldcrest_plan::host::{self, KernelIds};
-use goldcrest_plan::prepare::Settings;
+use goldcrest_plan::prepare::{Settings, Taps};
 use std::path::Path;
 
 #[goldcrest::model("../models/digits/model.tflite")]
@@ -97,7 +97,11 @@ fn row_by_row_gives_the_same_bits_in_less_ram() {
 fn zero_filters_take_no_flash() {
     let model = include_bytes!("../../conformance/cases/zero_filters/separable/model.tflite");
     let packed_len = |layer_by_layer| {
-        let settings = Settings { build_time: true, layer_by_layer, ..Settings::DEFAULT };
+        let settings = Settings {
+            build_time: true,
+            layer_by_layer: Taps::new(layer_by_layer),
+            ..Settings::DEFAULT
+        };
         host::prepare(model, ops::ALL, &settings).unwrap().flash(KernelIds::Listed).image.len()
     };
     assert!(packed_len(false) < packed_len(true) * 2 / 3);

@@ -130,7 +130,7 @@ pub fn check(args: &Args, out: &mut Out) -> Result<()> {
     let loaded = model.prepare(&settings)?;
     let built =
         model.prepare(&Settings { build_time: true, row_by_row: args.row_by_row, ..settings })?;
-    let unfused = model.prepare(&Settings { layer_by_layer: true, ..settings })?;
+    let unfused = model.prepare(&Settings { layer_by_layer: Taps::new(true), ..settings })?;
     let rows = host::rows(ops::ALL);
     let report = Report {
         file: text::path(&args.model.model),

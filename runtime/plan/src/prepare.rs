@@ -24,11 +24,22 @@ pub struct Settings<'a> {
     /// Do not let a run overwrite its inputs.
     pub keep_inputs: bool,
     /// Fuse nothing, and show an observer every operator's outputs.
-    pub layer_by_layer: bool,
+    pub layer_by_layer: Option<Taps>,
     /// Plan this signature alone.
     pub signature: Option<&'a str>,
     /// The length of the time axis of each input that has three axes.
     pub frames: Option<Frames>,
+}
+
+/// Shows an observer an operator's outputs. A function, so that only a firmware that asks links it.
+#[derive(Clone, Copy, Debug)]
+pub struct Taps(pub(crate) crate::operator::Lower);
+
+impl Taps {
+    /// `None` unless `wanted`.
+    pub const fn new(wanted: bool) -> Option<Self> {
+        if wanted { Some(Self(|cx, op| cx.emit_taps(op))) } else { None }
+    }
 }
 
 /// Another length for the time axis.
@@ -54,7 +65,7 @@ impl Settings<'_> {
         build_time: false,
         row_by_row: false,
         keep_inputs: false,
-        layer_by_layer: false,
+        layer_by_layer: None,
         signature: None,
         frames: None,
     };

@@ -97,7 +97,7 @@ impl<'a> Workspace<'a> {
         let (at, len) = (self.plan_len, len.next_multiple_of(ALIGN));
         self.need(len)?;
         self.plan_len += len;
-        self.bytes[at..at + len].fill(0);
+        self.bytes_at(at as u32, len).fill(0);
         Ok(at as u32)
     }
 
@@ -106,13 +106,18 @@ impl<'a> Workspace<'a> {
         self.plan_len = at as usize;
     }
 
+    #[inline(never)]
+    fn bytes_at(&mut self, at: u32, len: usize) -> &mut [u8] {
+        &mut self.bytes[at as usize..][..len]
+    }
+
     /// Records that were appended at `at`.
     #[inline]
     pub fn records<T: Pod>(&mut self, at: u32, count: usize) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut self.bytes[at as usize..][..count * size_of::<T>()])
+        bytemuck::try_cast_slice_mut(self.bytes_at(at, count * size_of::<T>())).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn record<T: Pod>(&mut self, at: u32) -> &mut T {
         &mut self.records(at, 1)[0]
     }
@@ -154,11 +159,12 @@ impl<'a> Workspace<'a> {
     pub fn place_buffers(&mut self, place: fn(&mut [Buffer], &mut [u64]) -> u32) -> Result<u32> {
         let temporary = placement::temporary_words(self.buffer_count) * size_of::<u64>();
         self.need(temporary)?;
-        let buffers_at = self.buffers_at();
-        let (free, buffers) = self.bytes[..self.tensors_at].split_at_mut(buffers_at);
-        let buffers: &mut [Buffer] = bytemuck::cast_slice_mut(buffers);
+        let both = temporary + self.buffer_count * size_of::<Buffer>();
+        let (temporary, buffers) = self
+            .records::<u64>((self.tensors_at - both) as u32, both / 8)
+            .split_at_mut(temporary / 8);
+        let buffers: &mut [Buffer] = bytemuck::try_cast_slice_mut(buffers).unwrap_or_default();
         buffers.reverse();
-        let temporary = bytemuck::cast_slice_mut(&mut free[buffers_at - temporary..]);
         let span = place(buffers, temporary);
         buffers.reverse();
         Limit::Bytes.check(span as usize)?;

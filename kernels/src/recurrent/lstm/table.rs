@@ -223,6 +223,12 @@ fn emit<T: Integer>(params: &Params, gate: &[i16], cell: &[i16], hidden: &mut [T
     }
 }
 
+/// Not inlined: its caller's loop is unrolled.
+#[inline(never)]
+fn start_sums(biases: &[i32], sums: &mut [i32]) {
+    arch::sums::start(biases, sums);
+}
+
 /// Starts the gates of `frames`, if they are a full batch of more than one.
 #[inline]
 fn start_batch(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) -> Option<()> {
@@ -235,13 +241,13 @@ fn start_batch(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) -> O
     let batch = Batch::new(frames, params.input_zero_point as i8, products.words)?;
     for gate in 0..4 {
         for frame in 0..count {
-            arch::sums::start(weights.bias[gate], row_mut(products.sums, frame, cells));
+            start_sums(weights.bias[gate], row_mut(products.sums, frame, cells));
         }
         let matrix = Matrix::new(weights.input[gate], cells, inputs, inputs)?;
         batch.accumulate(matrix, products.sums, cells)?;
         for frame in 0..count {
             let started = row_mut(gates, 4 * frame + gate, cells);
-            arch::lstm::start(row(products.sums, frame, cells), params.input[gate], started);
+            start(params, row(products.sums, frame, cells), params.input[gate], started);
         }
     }
     Some(())

@@ -88,7 +88,7 @@ pub fn prepare<'t>(
     settings: &Settings<'_>,
 ) -> Result<Prepared<'t>, Vec<LoadError>> {
     let as_it_is = prepare_patched(model, &[], operators, settings)?;
-    if !settings.build_time || settings.layer_by_layer {
+    if !settings.build_time || settings.layer_by_layer.is_some() {
         return Ok(as_it_is);
     }
     let mut file = model.to_vec();

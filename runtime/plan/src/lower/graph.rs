@@ -240,7 +240,7 @@ impl Lowering<'_> {
             }
         }?;
         self.folding = false;
-        if self.settings.layer_by_layer { self.emit_taps(node) } else { Ok(()) }
+        self.settings.layer_by_layer.map_or(Ok(()), |taps| taps.0(self, node))
     }
 
     /// Makes the first row that takes the operator the current one.
@@ -301,8 +301,7 @@ impl Lowering<'_> {
     }
 
     /// Shows an observer each output that has bytes.
-    #[inline(never)]
-    fn emit_taps(&mut self, node: &Node<'_>) -> Result<()> {
+    pub(crate) fn emit_taps(&mut self, node: &Node<'_>) -> Result<()> {
         for &index in node.stored.outputs {
             let mut tensor = Tensor::blank();
             if self.read_value(&mut tensor, node.graph, index, Slot::Output(0)).is_ok() {
@@ -321,7 +320,7 @@ impl Lowering<'_> {
         let is_sole = self.record(op.graph, output)?.reads_left == 1
             && next.stored.inputs.contains(&output)
             && !op.graph.is_variable(output);
-        (is_sole && !self.settings.layer_by_layer && !self.folding).then_some(next)
+        (is_sole && self.settings.layer_by_layer.is_none() && !self.folding).then_some(next)
     }
 
     /// Skips the lowering of an operator that [`sole_reader`](Self::sole_reader) gave.

@@ -128,14 +128,14 @@ impl<'a> Lowering<'a> {
     /// core, with the plain kernels.
     #[inline]
     pub fn isa(&self) -> Isa {
-        if self.folding || self.settings.plain_kernels {
-            Isa::Portable
-        } else if cfg!(feature = "host") {
-            self.settings.isa
-        } else {
-            // A constant, so that a firmware links no other core's planning.
-            Isa::NATIVE
-        }
+        if self.folding || self.settings.plain_kernels { Isa::Portable } else { self.core() }
+    }
+
+    /// What [`isa`](Self::isa) is when it is not [`Isa::Portable`]. On the device it is a constant,
+    /// so that a firmware links no other core's planning.
+    #[inline(always)]
+    pub fn core(&self) -> Isa {
+        if cfg!(feature = "host") { self.settings.isa } else { Isa::NATIVE }
     }
 
     /// Whether the plan is made at build time. Then tables cost flash and not RAM, the time to make

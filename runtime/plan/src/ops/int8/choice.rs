@@ -56,10 +56,10 @@ pub(super) fn for_depthwise(cx: &Lowering, layer: &Layer) -> Option<Choice> {
         suit: |cx, constants, _| constants.tame(cx, false),
     };
     // Otherwise each channel is a group of an ordinary convolution, which is the best for just one.
-    let sliding = sliding::needs(cx.isa(), layer).filter(|_| layer.input_channels > 1);
+    let sliding = sliding::needs(cx.core(), layer).filter(|_| layer.input_channels > 1);
     (sliding.map(|needs| own(steps::SLIDING.name, needs)))
         .or_else(|| {
-            depthwise::needs(cx.isa(), layer).map(|needs| own(steps::DEPTHWISE.name, needs))
+            depthwise::needs(cx.core(), layer).map(|needs| own(steps::DEPTHWISE.name, needs))
         })
         .or_else(|| tile(cx, layer, suit_tile_by_tap))
 }
@@ -71,7 +71,7 @@ pub(super) fn for_fully_connected(cx: &Lowering, layer: &Layer) -> Option<Choice
 fn tile(cx: &Lowering, layer: &Layer, suit: Suit) -> Option<Choice> {
     const NAMES: [&str; 2] = [steps::CONV[0].name, steps::CONV[1].name];
     let kernel = NAMES[usize::from(layer.quantisation.is_rectified())];
-    Some(Choice { kernel, needs: conv::needs(cx.isa(), layer)?, is_rows: false, suit })
+    Some(Choice { kernel, needs: conv::needs(cx.core(), layer)?, is_rows: false, suit })
 }
 
 /// The tile if there are pixels enough to fill it and its scratch is `allowed`; else row by row.
@@ -79,8 +79,8 @@ fn tile(cx: &Lowering, layer: &Layer, suit: Suit) -> Option<Choice> {
 fn for_points(cx: &Lowering, layer: &Layer, allowed: usize) -> Option<Choice> {
     const NAMES: [&str; 2] = [steps::POINTWISE[0].name, steps::POINTWISE[1].name];
     let rows = layer.input_len() / layer.depth().max(1);
-    if rows >= Layout::of(cx.isa()).conv.pixels.clamp(2, 3)
-        && let Some(needs) = conv::needs(cx.isa(), layer)
+    if rows >= Layout::of(cx.core()).conv.pixels.clamp(2, 3)
+        && let Some(needs) = conv::needs(cx.core(), layer)
         && needs.scratch_words <= allowed / 4
     {
         let kernel = NAMES[usize::from(layer.quantisation.is_rectified())];
@@ -93,7 +93,7 @@ fn for_points(cx: &Lowering, layer: &Layer, allowed: usize) -> Option<Choice> {
 pub(super) fn for_rows(cx: &Lowering, layer: &Layer) -> Option<Choice> {
     let rows = layer.input_len() / layer.depth().max(1);
     let Layer { input_channels: depth, output_channels: units, quantisation, .. } = *layer;
-    let needs = FullyConnected::new(cx.isa(), depth, units, quantisation).needs(cx.isa(), rows);
+    let needs = FullyConnected::new(cx.core(), depth, units, quantisation).needs(cx.core(), rows);
     Some(Choice { kernel: steps::FULLY_CONNECTED.name, needs, is_rows: true, suit: suit_rows })
 }
 
@@ -152,7 +152,7 @@ fn emit_step(
 
 fn suit_rows(cx: &mut Lowering, constants: &mut Constants, _: &Layer) -> Result<bool> {
     let is_tame = constants.tame(cx, false)?;
-    let may_fold = Layout::of(cx.isa()).matvec.wants_folded_bias || cx.at_build_time();
+    let may_fold = Layout::of(cx.core()).matvec.wants_folded_bias || cx.at_build_time();
     if is_tame && may_fold && constants.are_known() {
         constants.fold(cx, 0)?;
     }
@@ -161,7 +161,7 @@ fn suit_rows(cx: &mut Lowering, constants: &mut Constants, _: &Layer) -> Result<
 
 #[inline(never)]
 fn suit_tile(cx: &mut Lowering, constants: &mut Constants, layer: &Layer) -> Result<bool> {
-    let origin = Layout::of(cx.isa()).conv.origin;
+    let origin = Layout::of(cx.core()).conv.origin;
     let must_know = origin != layer.quantisation.input_zero;
     if must_know && !constants.are_known() || !constants.tame(cx, true)? {
         return Ok(false);
