@@ -35,7 +35,10 @@ pub fn load<'a>(
     limits: &Limits,
     layer_by_layer: bool,
 ) -> Result<Interpreter<'a>> {
-    let needed = model.prepare(&Settings { layer_by_layer: Taps::new(layer_by_layer), ..model.settings() })?.layout.arena();
+    let needed = model
+        .prepare(&Settings { layer_by_layer: Taps::new(layer_by_layer), ..model.settings() })?
+        .layout
+        .arena();
     let mib = needed.div_ceil(1 << 20);
     ensure!(
         mib <= limits.max_arena as usize,

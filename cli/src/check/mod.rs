@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use goldcrest::ops;
 use goldcrest_kernels::isa::Isa;
 use goldcrest_plan::host::{self, KernelIds};
-use goldcrest_plan::prepare::{Layout, Settings};
+use goldcrest_plan::prepare::{Layout, Settings, Taps};
 
 use crate::model::{self, Model};
 use crate::{Out, text};

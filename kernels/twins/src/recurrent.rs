@@ -142,8 +142,8 @@ fn lstm<T: Width + Into<i64>>(
         .map(|isa| memory.take_aligned(table::scratch_bytes::<T>(isa, &layout), 4));
     compare_cells(
         memory,
-        table::cell::<T>(&params, &weights, fast),
-        table::cell::<T>(&plain_params, &weights, plain),
+        table::cell::<T>(&params, &weights, table::Variant::FAST, fast),
+        table::cell::<T>(&plain_params, &weights, table::Variant::PLAIN, plain),
     )
 }
 

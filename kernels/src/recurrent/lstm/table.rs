@@ -55,12 +55,40 @@ pub struct Table<'a, T: Width> {
     params: &'a Params,
     weights: &'a Weights<'a, i8, T::Bias>,
     products: Products<'a>,
+    variant: Variant<T>,
+}
+
+type StartBatch<T> = fn(&mut Table<'_, T>, &[T], &mut [i16]) -> Option<()>;
+type PlainUpdate = fn(&Update, [&[i16]; 3], &mut [i16]);
+type PlainEmit<T> = fn(&Emit, &[i16], &[i16], &mut [T]);
+
+/// The loops that not every cell runs. They are named here, and not chosen inside the cell, so that
+/// a firmware links only those that its models use.
+#[derive(Clone, Copy)]
+pub struct Variant<T: Width> {
+    batch: Option<StartBatch<T>>,
+    plain: Option<(PlainUpdate, PlainEmit<T>)>,
+}
+
+impl<T: Width> Variant<T> {
+    /// The back end's loops, for any sequence.
+    pub const FAST: Self = Self { batch: T::START_BATCH, plain: None };
+    /// The back end's loops, for a sequence that [`is_batched`] is false of.
+    pub const SINGLE: Self = Self { batch: None, plain: None };
+    /// For [`Loops::PLAIN`].
+    pub const PLAIN: Self = Self {
+        batch: None,
+        plain: Some((gates::update::<Multiplier>, gates::emit::<Multiplier, T>)),
+    };
 }
 
 /// The type of the activations, which decides how their sums are made and scaled.
 pub trait Width: Integer {
     /// An element of a bias.
     type Bias: Pod;
+
+    /// Starts the gates of a full batch of frames, if this type has a way to.
+    const START_BATCH: Option<StartBatch<Self>>;
 
     /// The frames that the back end for `isa` weighs at once.
     fn batch(isa: Isa) -> usize;
@@ -81,6 +109,11 @@ fn look_ahead<T: Width>(isa: Isa, layout: &Layout) -> usize {
     if layout.sequence.frames() >= T::batch(isa) { T::batch(isa) } else { 1 }
 }
 
+/// Whether `isa` weighs several frames of this layout at once.
+pub fn is_batched<T: Width>(isa: Isa, layout: &Layout) -> bool {
+    look_ahead::<T>(isa, layout) > 1
+}
+
 /// The scratch that [`cell`] needs on `isa`. A plain cell needs that of [`Isa::Portable`].
 pub fn scratch_bytes<T: Width>(isa: Isa, layout: &Layout) -> usize {
     let ([inputs, _, cells], frames) = (layout.sizes(), look_ahead::<T>(isa, layout));
@@ -97,14 +130,15 @@ pub fn scratch_bytes<T: Width>(isa: Isa, layout: &Layout) -> usize {
 pub fn cell<'a, T: Width>(
     params: &'a Params,
     weights: &'a Weights<'a, i8, T::Bias>,
+    variant: Variant<T>,
     scratch: &'a mut [u8],
 ) -> Cell<'a, Table<'a, T>> {
     let (layout, mut room) = (&params.layout, Room(scratch));
-    let look_ahead = if params.is_fast() { look_ahead::<T>(Isa::NATIVE, layout) } else { 1 };
+    let look_ahead = if variant.batch.is_some() { look_ahead::<T>(Isa::NATIVE, layout) } else { 1 };
     let rows = look_ahead * layout.cells as usize;
     let gates = room.take(4 * rows);
     let products = Products::new(params.loops, rows, room);
-    Cell { layout, arithmetic: Table { params, weights, products }, gates, look_ahead }
+    Cell { layout, arithmetic: Table { params, weights, products, variant }, gates, look_ahead }
 }
 
 impl<T: Width> Arithmetic for Table<'_, T> {
@@ -114,7 +148,10 @@ impl<T: Width> Arithmetic for Table<'_, T> {
     #[inline]
     fn weigh_inputs(&mut self, input: &[T], frames: Range<usize>, gates: &mut [i16]) {
         let size = self.params.layout.sequence.input_size as usize;
-        T::start(self, &input[frames.start * size..frames.end * size], gates);
+        let frames = &input[frames.start * size..frames.end * size];
+        if self.variant.batch.and_then(|start| start(self, frames, gates)).is_none() {
+            T::start(self, frames, gates);
+        }
     }
 
     #[inline]
@@ -125,21 +162,25 @@ impl<T: Width> Arithmetic for Table<'_, T> {
     #[inline]
     fn update(&self, [input, forget, candidate]: [&mut [i16]; 3], cell: &mut [i16]) {
         let opened = [&*input, forget, candidate];
-        if self.params.is_fast() {
-            arch::lstm::update(&self.params.update, opened, cell);
-        } else {
-            gates::update::<Multiplier>(&self.params.update, opened, cell);
+        match self.variant.plain {
+            None => arch::lstm::update(&self.params.update, opened, cell),
+            Some((update, _)) => update(&self.params.update, opened, cell),
         }
     }
 
     #[inline]
     fn emit(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [T]) {
-        T::emit(self.params, gate, cell, hidden);
+        match self.variant.plain {
+            None => T::emit(self.params, gate, cell, hidden),
+            Some((_, emit)) => emit(&self.params.emit, gate, cell, hidden),
+        }
     }
 }
 
 impl Width for i8 {
     type Bias = i32;
+
+    const START_BATCH: Option<StartBatch<i8>> = Some(start_batch);
 
     #[inline]
     fn batch(isa: Isa) -> usize {
@@ -148,10 +189,7 @@ impl Width for i8 {
 
     #[inline(never)]
     fn start(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) {
-        if table.params.is_fast() && start_batch(table, frames, gates).is_some() {
-            return;
-        }
-        let Table { params, weights, products } = table;
+        let Table { params, weights, products, .. } = table;
         let [inputs, _, cells] = params.layout.sizes();
 
         for (index, frame) in frames.chunks_exact(inputs).enumerate() {
@@ -165,12 +203,12 @@ impl Width for i8 {
 
     #[inline(never)]
     fn emit(params: &Params, gate: &[i16], cell: &[i16], hidden: &mut [i8]) {
-        emit(params, gate, cell, hidden);
+        arch::lstm::emit(&params.emit, gate, cell, hidden);
     }
 
     #[inline(never)]
     fn finish(table: &mut Table<'_, i8>, hidden: &[i8], gates: &mut [i16]) {
-        let Table { params, weights, products } = table;
+        let Table { params, weights, products, .. } = table;
 
         let folded = |gate: usize| {
             // A constant, so that other cores spend nothing on it.
@@ -214,15 +252,6 @@ fn finish(params: &Params, sums: &[i32], by: Multiplier, squash: Squash, gate: &
     }
 }
 
-#[inline(always)]
-fn emit<T: Integer>(params: &Params, gate: &[i16], cell: &[i16], hidden: &mut [T]) {
-    if params.is_fast() {
-        arch::lstm::emit(&params.emit, gate, cell, hidden);
-    } else {
-        gates::emit::<Multiplier, T>(&params.emit, gate, cell, hidden);
-    }
-}
-
 /// Not inlined: its caller's loop is unrolled.
 #[inline(never)]
 fn start_sums(biases: &[i32], sums: &mut [i32]) {
@@ -230,9 +259,9 @@ fn start_sums(biases: &[i32], sums: &mut [i32]) {
 }
 
 /// Starts the gates of `frames`, if they are a full batch of more than one.
-#[inline]
+#[inline(never)]
 fn start_batch(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) -> Option<()> {
-    let Table { params, weights, products } = table;
+    let Table { params, weights, products, .. } = table;
     let ([inputs, _, cells], count) = (params.layout.sizes(), BATCH);
     if count == 1 {
         return None;
@@ -256,13 +285,15 @@ fn start_batch(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) -> O
 impl Width for i16 {
     type Bias = i64;
 
+    const START_BATCH: Option<StartBatch<i16>> = None;
+
     #[inline]
     fn batch(_: Isa) -> usize {
         1
     }
 
     fn start(table: &mut Table<'_, i16>, frame: &[i16], gates: &mut [i16]) {
-        let Table { params, weights, products } = table;
+        let Table { params, weights, products, .. } = table;
         let mut frame = products.wide(frame);
 
         for (gate, values) in gates.chunks_exact_mut(params.layout.cells as usize).enumerate() {
@@ -274,11 +305,11 @@ impl Width for i16 {
 
     #[inline(never)]
     fn emit(params: &Params, gate: &[i16], cell: &[i16], hidden: &mut [i16]) {
-        emit(params, gate, cell, hidden);
+        arch::lstm::emit(&params.emit, gate, cell, hidden);
     }
 
     fn finish(table: &mut Table<'_, i16>, hidden: &[i16], gates: &mut [i16]) {
-        let Table { params, weights, products } = table;
+        let Table { params, weights, products, .. } = table;
         let mut vector = products.wide(hidden);
         for (gate, values) in gates.chunks_exact_mut(hidden.len()).enumerate() {
             const ONE: Multiplier = Multiplier { mantissa: 1 << 30, shift: 1 };

@@ -88,7 +88,7 @@ pub struct Lowering<'a> {
     /// Operators before this index were fused into an earlier one.
     absorbed_until: usize,
     /// Padding that a PAD has left to the next window: top, bottom, left, right.
-    absorbed_padding: [u32; 4],
+    absorbed_padding: [u8; 4],
     /// Set if a step of this entry may end the run early. A function, so that only such an operator
     /// links it.
     pub(crate) hold_outputs: Option<state::HoldOutputs>,

@@ -71,7 +71,7 @@ impl Lowering<'_> {
     /// An int8 convolution's window may take in the PAD before it, so its padding can differ from
     /// side to side. It is always less than the window's extent.
     pub fn window(&mut self, input: &Tensor<'_>, taps: [u32; 2], how: &Sliding) -> Result<Window> {
-        let [top, bottom, left, right] = core::mem::take(&mut self.absorbed_padding);
+        let [top, bottom, left, right] = core::mem::take(&mut self.absorbed_padding).map(u32::from);
         let [batches, height, width, _] = input.dims()?;
         let axis = |i: usize, input: u32, before: u32, after: u32| {
             let padded = input + before + after;
@@ -116,7 +116,7 @@ impl Lowering<'_> {
         }
         self.share(op.graph, input);
         self.define(op.graph, &Tensor { shape: input.shape, data: input.data, ..output }, false)?;
-        self.absorbed_padding = amounts;
+        self.absorbed_padding = amounts.map(|amount| amount as u8);
         Ok(true)
     }
 }

@@ -111,7 +111,7 @@ fn emit<W: FloatWeight>(
         &auxiliary,
     ];
     let scratch = scratch_bytes::<W>(cx.isa(), &layout, stacking.auxiliary_size as usize);
-    lstm.emit::<OPERANDS, _>(cx, W::LSTM, &params, &tensors, scratch)
+    lstm.emit::<OPERANDS, _>(cx, W::LSTM.name, &params, &tensors, scratch)
 }
 
 pub(in super::super) fn run<W: Weight>(io: &mut Io) -> Result<Flow, Fault> {

@@ -187,7 +187,7 @@ impl<'g> Lstm<'g> {
     fn emit<const N: usize, P: Pod>(
         &self,
         cx: &mut Lowering,
-        kernel: Kernel,
+        kernel: &str,
         params: &P,
         tensors: &[&[Scaled]],
         scratch_bytes: usize,
@@ -198,16 +198,11 @@ impl<'g> Lstm<'g> {
         }
         let outputs =
             [self.output, self.hidden.data, self.cell.data, super::scratch(cx, scratch_bytes)?];
-        match self.layout.sequence.lead() {
-            Some(lead) => cx.emit_overlapping(
-                kernel,
-                params,
-                &inputs,
-                &outputs,
-                self.dtype.bytes(lead as u32),
-            ),
-            None => cx.emit(kernel, params, &inputs, &outputs),
-        }
+        let lead =
+            self.layout.sequence.lead().map_or(u32::MAX, |lead| self.dtype.bytes(lead as u32));
+        let at = cx.emit_named(kernel, bytemuck::bytes_of(params), &inputs, &outputs)?;
+        cx.allow_overlap(at, &inputs, &outputs, lead);
+        Ok(())
     }
 }
 

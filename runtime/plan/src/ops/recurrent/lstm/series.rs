@@ -104,7 +104,7 @@ impl<'g> Int8<'g> {
         let Varied { peephole, gain, projection } = &self.varied;
         let tensors = [self.common.as_flattened(), peephole, gain, projection];
         let scratch = series::scratch_bytes(cx.isa(), &self.lstm.layout);
-        self.lstm.emit::<VARIED_OPERANDS, P>(cx, kernel, params, &tensors, scratch)
+        self.lstm.emit::<VARIED_OPERANDS, P>(cx, kernel.name, params, &tensors, scratch)
     }
 }
 

@@ -7,20 +7,28 @@ use goldcrest_kernels::fixed::{Clamp, Multiplier};
 use goldcrest_kernels::int8::{Layout, matvec};
 use goldcrest_kernels::recurrent::Loops;
 use goldcrest_kernels::recurrent::lstm::gates::{CELL_POWERS, Emit, Update};
-use goldcrest_kernels::recurrent::lstm::table::{Params, Width, cell, scratch_bytes};
+use goldcrest_kernels::recurrent::lstm::table::{
+    Params, Variant, Width, cell, is_batched, scratch_bytes,
+};
 use goldcrest_kernels::recurrent::lstm::{CANDIDATE, FORGET, INPUT, OUTPUT};
 
 operators! {
     /// The usual form: 24 inputs, and no coupled gate, peephole, projection or layer normalisation.
     UNIDIRECTIONAL_SEQUENCE_LSTM_I8: UNIDIRECTIONAL_SEQUENCE_LSTM(Input(0): I8, Input(2): I8) if is_usual
-        => lower_i8, [LSTM_I8], Tflm;
+        => lower_i8, [LSTM_I8, SINGLE_I8, PLAIN_I8], Tflm;
     /// Only the usual form.
     UNIDIRECTIONAL_SEQUENCE_LSTM_I16: UNIDIRECTIONAL_SEQUENCE_LSTM(Input(0): I16, Input(2): I8)
-        => lower_i16, [LSTM_I16], Tflm;
+        => lower_i16, [LSTM_I16, PLAIN_I16], Tflm;
 }
 
-const LSTM_I8: Kernel = Kernel::new("lstm_i8", run::<i8>);
-const LSTM_I16: Kernel = Kernel::new("lstm_i16", run::<i16>);
+const LSTM_I8: Kernel = Kernel::new("lstm_i8", |io| run::<i8>(io, &Variant::FAST));
+const SINGLE_I8: Kernel = Kernel::new("lstm_single_i8", |io| run::<i8>(io, &Variant::SINGLE));
+const PLAIN_I8: Kernel = Kernel::new("plain_lstm_i8", |io| run::<i8>(io, &Variant::PLAIN));
+const LSTM_I16: Kernel = Kernel::new("lstm_i16", |io| run::<i16>(io, &Variant::SINGLE));
+const PLAIN_I16: Kernel = Kernel::new("plain_lstm_i16", |io| run::<i16>(io, &Variant::PLAIN));
+
+/// The names of a type's kernels: for frames in batches, for single ones, and the plain twin.
+type Kernels = [&'static str; 3];
 
 /// Whether the operator has a coupled gate, a peephole, a projection or layer normalisation.
 fn has_variations(op: &Node) -> bool {
@@ -36,7 +44,12 @@ pub(super) fn is_usual(op: &Node) -> bool {
 }
 
 fn lower_i8(cx: &mut Lowering, op: &Node) -> Result<()> {
-    lower::<i8>(cx, op, [DType::I8, DType::I32], LSTM_I8)
+    lower::<i8>(
+        cx,
+        op,
+        [DType::I8, DType::I32],
+        &const { [LSTM_I8.name, SINGLE_I8.name, PLAIN_I8.name] },
+    )
 }
 
 fn lower_i16(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -45,7 +58,12 @@ fn lower_i16(cx: &mut Lowering, op: &Node) -> Result<()> {
             "a 16x8 LSTM with CIFG, peephole, projection or layer norm",
         ));
     }
-    lower::<i16>(cx, op, [DType::I16, DType::I64], LSTM_I16)
+    lower::<i16>(
+        cx,
+        op,
+        [DType::I16, DType::I64],
+        &const { [LSTM_I16.name, LSTM_I16.name, PLAIN_I16.name] },
+    )
 }
 
 #[inline(always)]
@@ -53,7 +71,7 @@ fn lower<T: Width>(
     cx: &mut Lowering,
     op: &Node,
     [dtype, bias]: [DType; 2],
-    kernel: Kernel,
+    kernels: &Kernels,
 ) -> Result<()> {
     let (lstm, mut tensors) = (&Lstm::forward(cx, op, dtype)?, [[Scaled::NONE; 4]; 3]);
     expect_tanh(&lstm.options)?;
@@ -61,7 +79,7 @@ fn lower<T: Width>(
     // A constant on the device, so that a core that never folds links none of it.
     let may_fold = cfg!(feature = "host") || Layout::NATIVE.matvec.wants_folded_bias;
     let is_folded = may_fold && dtype == DType::I8 && fold(cx, lstm, &mut tensors)?;
-    emit::<T>(cx, lstm, &tensors, is_folded, kernel)
+    emit::<T>(cx, lstm, &tensors, is_folded, kernels)
 }
 
 /// A function of its own, so that the constants are not on the stack while tensors are read.
@@ -71,7 +89,7 @@ fn emit<T: Width>(
     lstm: &Lstm,
     tensors: &[Gates; 3],
     is_folded: bool,
-    kernel: Kernel,
+    kernels: &Kernels,
 ) -> Result<()> {
     const Q30: f32 = 1.0 / (1 << 30) as f32;
     let (input, hidden, cell) = (lstm.input.affine, lstm.hidden.affine, lstm.cell.affine);
@@ -101,6 +119,11 @@ fn emit<T: Width>(
         params.recurrent[gate] = to_q12(hidden.scale, from_hidden);
     }
     let scratch = scratch_bytes::<T>(cx.isa(), &lstm.layout);
+    let kernel = match *kernels {
+        [.., plain] if cx.isa() == Isa::Portable => plain,
+        [batched, ..] if is_batched::<T>(cx.core(), &lstm.layout) => batched,
+        [_, single, _] => single,
+    };
     lstm.emit::<COMMON_OPERANDS, _>(cx, kernel, &params, &[tensors.as_flattened()], scratch)
 }
 
@@ -151,9 +174,10 @@ fn cell_clip(clip: f32, scale: f32) -> Clamp {
     Clamp { min: -max, max }
 }
 
-fn run<T: Width>(io: &mut Io) -> Result<Flow, Fault> {
+#[inline(never)]
+fn run<T: Width>(io: &mut Io, variant: &Variant<T>) -> Result<Flow, Fault> {
     let weights = super::weights(io)?;
-    let cell = cell::<T>(io.params()?, &weights, io.output(SCRATCH)?);
+    let cell = cell::<T>(io.params()?, &weights, *variant, io.output(SCRATCH)?);
     super::run(io, cell)
 }
 
