@@ -23,6 +23,6 @@ impl<'a> Room<'a> {
     pub(crate) fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
         let (taken, rest) = core::mem::take(&mut self.0).split_at_mut(Self::bytes::<T>(len));
         self.0 = rest;
-        bytemuck::cast_slice_mut(&mut taken[..len * size_of::<T>()])
+        bytemuck::try_cast_slice_mut(&mut taken[..len * size_of::<T>()]).unwrap_or_default()
     }
 }

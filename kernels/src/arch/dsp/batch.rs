@@ -6,7 +6,7 @@ use crate::int8::operands::Matrix;
 use core::arch::naked_asm;
 
 const VECTORS: usize = DSP.matvec.batch;
-const UNROLL: usize = 16;
+const UNROLL: usize = 8;
 
 /// See [`crate::arch::portable::batch::prepare`].
 pub fn prepare(vectors: Matrix<'_>, zero_point: i8, batch: &mut [u32]) {

@@ -7,7 +7,7 @@ use core::arch::naked_asm;
 pub use crate::arch::portable::matvec::requantise;
 pub use accumulate as accumulate_wide;
 
-const UNROLL_BLOCKS: usize = 16;
+const UNROLL_BLOCKS: usize = 8;
 const UNROLL_REST: usize = 4;
 
 /// See [`crate::arch::portable::matvec::prepare`].

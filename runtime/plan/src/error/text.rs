@@ -143,7 +143,9 @@ impl Display for Problem {
                 write!(f, "the buffer of {slot} has {found} bytes and its shape needs {expected}")
             }
             Self::NotQuantized(slot) => write!(f, "{slot} has no quantisation parameters"),
-            Self::Scale { slot, found } => write!(f, "{slot} cannot have the scale {found:e}"),
+            Self::Scale { slot, found } => {
+                write!(f, "{slot} cannot have the scale {}", Rough(found))
+            }
             Self::ScaleCount { slot, expected, found } => {
                 write!(f, "{slot} has {found} scales, expected {expected}")
             }
@@ -157,6 +159,33 @@ impl Display for Problem {
             Self::Unsupported(feature) => write!(f, "not supported: {feature}"),
             Self::Constant(fault) => write!(f, "on its constant inputs, {fault}"),
         }
+    }
+}
+
+/// A float to four digits. `core`'s own formatting of floats would cost 20 KB of flash.
+struct Rough(f32);
+
+impl Display for Rough {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let (sign, mut digits, mut power) = (if self.0 < 0.0 { "-" } else { "" }, self.0.abs(), 3);
+        if digits == 0.0 || !digits.is_finite() {
+            let name = if digits == 0.0 {
+                "0"
+            } else if digits.is_nan() {
+                "NaN"
+            } else {
+                "inf"
+            };
+            return write!(f, "{sign}{name}");
+        }
+        while digits < 999.95 {
+            (digits, power) = (digits * 10.0, power - 1);
+        }
+        while digits >= 9999.5 {
+            (digits, power) = (digits / 10.0, power + 1);
+        }
+        let digits = (digits + 0.5) as u32;
+        write!(f, "{sign}{}.{:03}e{power}", digits / 1000, digits % 1000)
     }
 }
 
@@ -213,4 +242,14 @@ fn advice(kind: FileKind) -> &'static str {
         }
         FileKind::Unknown => "the file identifier is not TFL3",
     }
+}
+
+#[test]
+fn floats_are_shown_to_four_digits() {
+    let floats = [0.0, f32::NAN, f32::NEG_INFINITY, 1.0, -0.032_149_535, 9.9999, 1e-45, f32::MAX];
+    let shown = floats.map(|x| std::format!("{}", Rough(x)));
+    assert_eq!(
+        shown,
+        ["0", "NaN", "-inf", "1.000e0", "-3.215e-2", "1.000e1", "1.401e-45", "3.403e38"]
+    );
 }
