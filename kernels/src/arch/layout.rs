@@ -21,6 +21,8 @@ pub struct Layout {
 pub struct ConvLayout {
     /// The pixels in a tile.
     pub pixels: usize,
+    /// The fewest pixels for which it is faster than a matrix product for each.
+    pub min_pixels: usize,
     /// The tile multiplies `x - origin`. Prepare folds the rest of the zero point into the bias.
     pub origin: i8,
     /// The fewest weights that a filter may have.
@@ -92,6 +94,7 @@ pub(super) fn widened_words(depth: usize) -> usize {
 pub(super) const PORTABLE: Layout = Layout {
     conv: ConvLayout {
         pixels: 2,
+        min_pixels: 2,
         origin: 0,
         min_depth: 1,
         run_multiple: 1,
@@ -115,6 +118,7 @@ pub(super) const PORTABLE: Layout = Layout {
 pub(super) const PACKED: Layout = Layout {
     conv: ConvLayout {
         pixels: 4,
+        min_pixels: 3,
         // Four packed patches, and a record for each filter and a spare one.
         scratch_words: |depth, filters| 2 * depth + 4 * (filters + 1),
         ..PORTABLE.conv
@@ -127,6 +131,7 @@ pub(super) const PACKED: Layout = Layout {
 pub(super) const DSP: Layout = Layout {
     conv: ConvLayout {
         pixels: 3,
+        min_pixels: 3,
         origin: -128,
         min_depth: 4,
         run_multiple: 4,
@@ -171,6 +176,7 @@ pub(super) const HELIUM: Layout = Layout {
 
 pub(super) const RVV: Layout = Layout {
     conv: ConvLayout {
+        min_pixels: 5,
         origin: -128,
         // A record for each filter.
         scratch_words: |_, filters| 4 * filters,

@@ -79,7 +79,7 @@ fn tile(cx: &Lowering, layer: &Layer, suit: Suit) -> Option<Choice> {
 fn for_points(cx: &Lowering, layer: &Layer, allowed: usize) -> Option<Choice> {
     const NAMES: [&str; 2] = [steps::POINTWISE[0].name, steps::POINTWISE[1].name];
     let rows = layer.input_len() / layer.depth().max(1);
-    if rows >= Layout::of(cx.core()).conv.pixels.clamp(2, 3)
+    if rows >= Layout::of(cx.core()).conv.min_pixels
         && let Some(needs) = conv::needs(cx.core(), layer)
         && needs.scratch_words <= allowed / 4
     {
