@@ -56,6 +56,8 @@ pub fn cross_cargo(action: &str, board: &Board) -> Result<Command> {
 pub fn target_cargo(action: &str, target: &str, cpu: Option<&str>) -> Result<Command> {
     let mut flags: Vec<_> = cpu.iter().map(|cpu| format!("-Ctarget-cpu={cpu}")).collect();
     flags.extend(setup::sysroot(target)?.map(|dir| format!("--sysroot={}", dir.display())));
+    // Panics name their source files, and a firmware's size must not depend on where those are.
+    flags.push(format!("--remap-path-prefix={}=", paths::root().display()));
     let mut command = cargo();
     command.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).env("DEFMT_LOG", "info");
     command.args([action, "--quiet", "--target", target]);
@@ -76,8 +78,6 @@ pub struct Sizes {
     pub flash: u64,
     /// Static variables.
     pub ram: u64,
-    /// The part of `flash` that is the checkout's own path, in the locations of panics.
-    pub checkout_path: u64,
 }
 
 impl Firmware {
@@ -108,17 +108,14 @@ impl Firmware {
     pub fn sizes(&self) -> Result<Sizes> {
         let bytes = fs::read(&self.elf)?;
         let elf = ElfFile32::<LittleEndian>::parse(&*bytes)?;
-        let loaded: Vec<u8> = elf.segments().flat_map(|s| s.data()).flatten().copied().collect();
-        let root = paths::root().as_os_str().as_encoded_bytes();
-        let mentions = loaded.windows(root.len()).filter(|&window| window == root).count();
+        let loaded = elf.segments().flat_map(|segment| segment.data());
         let variables = elf.sections().filter(|section| {
             matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
                 && section.name() != Ok(".stack")
         });
         Ok(Sizes {
-            flash: loaded.len() as u64,
+            flash: loaded.map(|data| data.len() as u64).sum(),
             ram: variables.map(|section| section.size()).sum(),
-            checkout_path: (mentions * root.len()) as u64,
         })
     }
 }

@@ -124,11 +124,7 @@ fn measure(board: &'static Board, subjects: &[Subject], update: bool) -> Result<
     }
     let bench = Bench::new(board, Counting::default())?;
     parallel::map(&work, |&(subject, way)| {
-        let mut measured = bench.measure(subject, way)?;
-        if !update {
-            // A checkout with a long path is not a regression.
-            measured.code_bytes -= measured.checkout_path_bytes;
-        }
+        let measured = bench.measure(subject, way)?;
         let counts = Counts::new(board, way, measured);
         anyhow::ensure!(!update || counts.cycles.is_some(), "an update needs the meter: QEMU 7.2");
         Ok(counts)

@@ -51,9 +51,6 @@ pub struct Measurement {
     pub code_bytes: u64,
     pub model_bytes: u64,
     pub command: Vec<String>,
-    /// The part of `code_bytes` that depends on where the project is.
-    #[serde(skip)]
-    pub checkout_path_bytes: u64,
     /// By subgraph and operator.
     #[serde(skip)]
     pub layers: BTreeMap<(usize, usize), Layer>,
@@ -131,7 +128,6 @@ impl Bench {
             code_bytes: sizes.flash - self.empty.flash - model_bytes - inputs.len() as u64,
             model_bytes,
             command: metered.command,
-            checkout_path_bytes: sizes.checkout_path.saturating_sub(self.empty.checkout_path),
             layers,
             symbols: metered.symbols,
         })

@@ -16,6 +16,9 @@ use crate::tflite::{Model, Patch};
 use std::collections::{BTreeMap, BTreeSet};
 use std::{vec, vec::Vec};
 
+/// The share of its convolutions' products that pruning must save a model.
+const SHARE_THAT_PAYS_FOR_BANDS: f32 = 0.25;
+
 /// Bytes that start at a multiple of eight, as models, plans and arenas must.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AlignedBytes {
@@ -93,7 +96,10 @@ pub fn prepare<'t>(
     }
     let mut file = model.to_vec();
     match Model::open(&as_it_is.model).ok().and_then(|model| prune::prune(&model, &mut file)) {
-        Some(patches) => {
+        Some(prune::Pruned { patches, saved_share }) => {
+            // Bands cost a few percent in time, so they are the default only if that is paid for.
+            let row_by_row = settings.row_by_row || saved_share >= SHARE_THAT_PAYS_FOR_BANDS;
+            let settings = &Settings { row_by_row, ..*settings };
             let pruned = prepare_patched(&file, &patches, operators, settings)?;
             Ok(Prepared { file_len: model.len(), ..pruned })
         }

@@ -179,8 +179,22 @@ fn prune_chain(writers: &mut [Layer], reader: &mut Layer) {
 /// How often each tensor is read, or is an output of the subgraph.
 type Reads = BTreeMap<i32, usize>;
 
-/// The changes to the first subgraph's tensors. Their data is appended to `file`.
-pub(super) fn prune(model: &Model, file: &mut Vec<u8>) -> Option<Vec<Patch>> {
+pub(super) struct Pruned {
+    /// The changes to the first subgraph's tensors.
+    pub patches: Vec<Patch>,
+    /// The share of the convolutions' products that is gone.
+    pub saved_share: f32,
+}
+
+fn products(layers: &[Layer]) -> f32 {
+    layers
+        .iter()
+        .map(|layer| layer.weights.len() as f32 * layer.output_shape.around(3)[0] as f32)
+        .sum()
+}
+
+/// The changed tensors' data is appended to `file`.
+pub(super) fn prune(model: &Model, file: &mut Vec<u8>) -> Option<Pruned> {
     let graph = model.subgraph(0).ok()?;
     let operators = (0..graph.operator_count()).map(|index| model.operator(&graph, index).ok());
     let operators: Vec<_> = operators.collect::<Option<_>>()?;
@@ -190,6 +204,8 @@ pub(super) fn prune(model: &Model, file: &mut Vec<u8>) -> Option<Vec<Patch>> {
     }
     let mut layers: Vec<_> =
         operators.iter().filter_map(|op| Layer::read(model, &graph, op, &reads)).collect();
+
+    let products_before = products(&layers);
 
     // Where the chain began: a convolution, followed so far only by depthwise layers.
     let mut start = None;
@@ -241,5 +257,6 @@ pub(super) fn prune(model: &Model, file: &mut Vec<u8>) -> Option<Vec<Patch>> {
             });
         }
     }
-    (!patches.is_empty()).then_some(patches)
+    let saved_share = 1.0 - products(&layers) / products_before;
+    (!patches.is_empty()).then_some(Pruned { patches, saved_share })
 }

@@ -3,7 +3,7 @@
 //!
 //! It rewrites the steps after lowering and before placement. Each band is an ordinary step on a
 //! part of a buffer, so the device needs no code for it. It costs a step's overhead for each band,
-//! and so is used only on request, and only for the runs that lower the peak.
+//! and so is used only on request or where pruning has saved more, and only for the runs that lower the peak.
 
 mod schedule;
 
