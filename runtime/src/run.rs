@@ -83,25 +83,32 @@ impl<'a> Interpreter<'a> {
     /// As [`run`](Self::run), telling `observer` of each step.
     pub fn run_observed(&mut self, observer: &mut impl Observer) -> Result<(), RunError> {
         loop {
-            let Some(step) = self.step_at(self.position().0) else { return self.run() };
-            let kernel = self.kernels.get(step.header.kernel).map_or("", |kernel| kernel.name);
-            let layer = Layer { site: step.header.site(), kernel };
-            let is_tap = kernel == TAP_NAME;
-            if !is_tap {
-                observer.before(&layer);
-            }
-            let progress = self.advance(false)?;
-            let shown = if is_tap { step.inputs.first() } else { step.outputs.first() };
-            let bytes = shown.and_then(|&data| self.memory.bytes(data)).unwrap_or_default();
-            match bytemuck::try_from_bytes::<Tap>(step.params) {
-                Ok(tap) if is_tap => {
-                    let tensor = Tensor::new(TensorInfo::new(&tap.info, &[]), bytes);
-                    observer.tensor(layer.site, tap.tensor as usize, tensor);
-                }
-                _ => observer.after(&layer, bytes),
-            }
-            if !progress.is_pending() {
+            let at = self.position().0;
+            self.tell(observer, at, false);
+            let is_pending = self.advance(false)?.is_pending();
+            self.tell(observer, at, true);
+            if !is_pending {
                 return Ok(());
+            }
+        }
+    }
+
+    /// Not inlined, so that its variables are off the stack while the step runs.
+    #[inline(never)]
+    fn tell(&self, observer: &mut impl Observer, at: u32, has_run: bool) {
+        let Some(step) = self.step_at(at) else { return };
+        let kernel = self.kernels.get(step.header.kernel).map_or("", |kernel| kernel.name);
+        let layer = Layer { site: step.header.site(), kernel };
+        let tap = bytemuck::try_from_bytes::<Tap>(step.params).ok().filter(|_| kernel == TAP_NAME);
+        let shown = if tap.is_some() { step.inputs } else { step.outputs };
+        let bytes = shown.first().and_then(|&data| self.memory.bytes(data)).unwrap_or_default();
+        match (tap, has_run) {
+            (None, false) => observer.before(&layer),
+            (None, true) => observer.after(&layer, bytes),
+            (Some(_), false) => {}
+            (Some(tap), true) => {
+                let tensor = Tensor::new(TensorInfo::new(&tap.info, &[]), bytes);
+                observer.tensor(layer.site, tap.tensor as usize, tensor);
             }
         }
     }

@@ -115,6 +115,7 @@ pub fn is_batched<T: Width>(isa: Isa, layout: &Layout) -> bool {
 }
 
 /// The scratch that [`cell`] needs on `isa`. A plain cell needs that of [`Isa::Portable`].
+#[inline(always)]
 pub fn scratch_bytes<T: Width>(isa: Isa, layout: &Layout) -> usize {
     let ([inputs, _, cells], frames) = (layout.sizes(), look_ahead::<T>(isa, layout));
     let mut products = Products::bytes(isa, frames * cells, layout.longest());

@@ -118,7 +118,8 @@ fn emit<T: Width>(
         params.input[gate] = to_q12(input.scale, from_input);
         params.recurrent[gate] = to_q12(hidden.scale, from_hidden);
     }
-    let scratch = scratch_bytes::<T>(cx.isa(), &lstm.layout);
+    // It is enough for the plain twin too.
+    let scratch = scratch_bytes::<T>(cx.core(), &lstm.layout);
     let kernel = match *kernels {
         [.., plain] if cx.isa() == Isa::Portable => plain,
         [batched, ..] if is_batched::<T>(cx.core(), &lstm.layout) => batched,
