@@ -125,7 +125,12 @@ pub(super) const PACKED: Layout = Layout {
     },
     depthwise: DepthwiseLayout { min_channels: 4, ..PORTABLE.depthwise },
     slides: true,
-    matvec: MatvecLayout { batch: 4, batch_words: |depth| 1 + 2 * depth, ..PORTABLE.matvec },
+    matvec: MatvecLayout {
+        footprint: 1024,
+        batch: 4,
+        batch_words: |depth| 1 + 2 * depth,
+        ..PORTABLE.matvec
+    },
 };
 
 pub(super) const DSP: Layout = Layout {

@@ -76,10 +76,12 @@ cfg_select! {
 cfg_select! {
     backend = "helium" => { pub(crate) use helium::{strip, sums}; }
     backend = "rvv" => { pub(crate) use rvv::{strip, sums}; }
+    any(backend = "armv6m", backend = "rv32") => { pub(crate) use {packed::sums, portable::strip}; }
     _ => { pub(crate) use portable::{strip, sums}; }
 }
 
 cfg_select! {
     backend = "dsp" => { pub(crate) use dsp::product; }
+    any(backend = "armv6m", backend = "rv32") => { pub(crate) use packed::product; }
     _ => { pub(crate) use portable::product; }
 }

@@ -11,8 +11,18 @@ pub use crate::arch::portable::matvec::{prepare, prepare_wide, requantise};
 ///
 /// # Safety
 /// As for the portable one.
-#[inline(never)]
+#[inline(always)]
 pub unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
+    // SAFETY: the caller's promises.
+    unsafe { run(matrix, vector, sums, true) }
+}
+
+/// Adds the products to the sums, or else writes them.
+///
+/// # Safety
+/// As for [`accumulate`].
+#[inline(never)]
+pub(super) unsafe fn run(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32], adds: bool) {
     let Some(values) = bytemuck::cast_slice::<u32, i16>(vector).get(..matrix.depth()) else {
         return;
     };
@@ -24,13 +34,17 @@ pub unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
             (*start, row) = (row, row.wrapping_add(matrix.stride()));
         }
         // SAFETY: there is a row of the vector's depth for each sum.
-        *block = unsafe { multiply(rows, values, *block) };
+        *block = unsafe { multiply(rows, values, if adds { *block } else { [0; ROWS] }) };
     }
     let mut first = blocks.len() * ROWS;
     for block in rest.chunks_mut(FEW_ROWS) {
         // SAFETY: as above.
         let products = unsafe { multiply(rows_from(matrix, first), values, [0; FEW_ROWS]) };
-        block.iter_mut().zip(products).for_each(|(sum, product)| *sum = sum.wrapping_add(product));
+        unroll!(ROW in [0, 1, 2, 3] if ROW < FEW_ROWS => {
+            if let Some(sum) = block.get_mut(ROW) {
+                *sum = products[ROW % FEW_ROWS].wrapping_add(if adds { *sum } else { 0 });
+            }
+        });
         first += FEW_ROWS;
     }
 }

@@ -31,7 +31,9 @@ pub mod depthwise;
 pub mod matvec;
 mod output;
 pub mod patches;
+pub mod product;
 pub mod sliding;
+pub mod sums;
 
 use crate::int8::operands::Matrix;
 

@@ -24,17 +24,31 @@ pub unsafe fn multiply<const N: usize>(
                 unsafe {
                     unroll!(AT in $columns => { column::<AT, N>(&rows, chunk[AT], &mut sums) });
                     unroll!(ROW in [0, 1, 2, 3, 4, 5, 6, 7] if ROW < N => {
-                        rows[ROW % N] = rows[ROW % N].add($len);
+                        rows[ROW % N] = advance::<$len>(rows[ROW % N]);
                     });
                 }
             }
             rest
         }};
     }
-    let rest = take!(values, 16: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
+    let rest = match N {
+        ROWS => take!(values, 16: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]),
+        _ => values,
+    };
     let rest = take!(rest, 4: [0, 1, 2, 3]);
     let _ = take!(rest, 1: [0]);
     sums
+}
+
+/// Moves a row on by `BY`. If the compiler could see how the rows are related, it would keep only
+/// the first and spend an addition on every weight.
+#[inline(always)]
+fn advance<const BY: usize>(mut row: *const i8) -> *const i8 {
+    // SAFETY: the instruction touches only its register.
+    unsafe {
+        core::arch::asm!("addi {0}, {0}, {1}", inout(reg) row, const BY, options(readonly, nostack));
+    }
+    row
 }
 
 /// Adds the column that is `AT` from the rows, two rows at a time. `w0` and `w1` are their weights,
