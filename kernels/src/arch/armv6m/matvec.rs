@@ -36,7 +36,7 @@ macro_rules! columns {
 ///
 /// # Safety
 /// A weight for each value must be readable at each row.
-#[inline(never)]
+#[inline(always)]
 pub unsafe fn multiply(
     rows: [*const i8; ROWS],
     values: &[i16],

@@ -16,6 +16,15 @@ pub fn high_product(a: i32, b: i32) -> i32 {
     by_halves(a, b, 0)
 }
 
+/// [`high_product`] of values that are not negative. Then the middle terms add up within a word.
+#[inline(always)]
+pub fn positive_high_product(a: i32, b: i32) -> i32 {
+    let (a, b) = (a as u32, b as u32);
+    let (a_high, a_low, b_high, b_low) = (a >> 16, a & 0xffff, b >> 16, b & 0xffff);
+    let middle = (a_high * b_low + ((a_low * b_low) >> 16)).wrapping_add(a_low * b_high);
+    (a_high * b_high + (middle >> 16)) as i32
+}
+
 /// `addend + a * b / 2^32`, with halves rounded up, wrapping.
 #[inline(always)]
 pub fn add_high_product(a: i32, b: i32, addend: i32) -> i32 {

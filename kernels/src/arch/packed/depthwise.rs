@@ -1,6 +1,6 @@
 //! The depthwise loop for any window: a few channels of one pixel at a time.
 
-use super::output::Output;
+use super::output::{self, Output};
 use crate::arch::cpu::DEPTHWISE_LANES;
 use crate::arch::layout::PACKED;
 use crate::int8::operands::{DepthwiseFilters, Runs, Tap};
@@ -64,7 +64,7 @@ unsafe fn group<const N: usize>(
         unroll!(LANE in [0, 1, 2, 3, 4, 5, 6, 7] if LANE < N => {
             core::hint::assert_unchecked(first + LANE < scales.len());
             let scale = Output::new(scales.channel(first + LANE).requantise);
-            *output.add(first + LANE) = scale.saturate(sums[LANE % N], None);
+            *output.add(first + LANE) = scale.saturate(sums[LANE % N], output::floor(scales.zero_point()));
         });
     }
 }

@@ -5,7 +5,22 @@ use super::rows_from;
 use crate::arch::cpu::matvec::{FEW_ROWS, ROWS, multiply};
 use crate::int8::operands::Matrix;
 
-pub use crate::arch::portable::matvec::{prepare, prepare_wide, requantise};
+pub use crate::arch::portable::matvec::{prepare_wide, requantise};
+
+/// As the portable one. With few rows this costs as much as the products, so it is unrolled.
+#[inline(never)]
+pub fn prepare(values: &[i8], zero_point: i8, vector: &mut [u32]) {
+    let Some(vector) = bytemuck::cast_slice_mut::<u32, i16>(vector).get_mut(..values.len()) else {
+        return;
+    };
+    let widen = |value: i8| i16::from(value) - i16::from(zero_point);
+    let ((chunks, rest), (wide_chunks, wide_rest)) =
+        (values.as_chunks::<8>(), vector.as_chunks_mut::<8>());
+    for (wide, chunk) in wide_chunks.iter_mut().zip(chunks) {
+        unroll!(AT in [0, 1, 2, 3, 4, 5, 6, 7] => { wide[AT] = widen(chunk[AT]) });
+    }
+    wide_rest.iter_mut().zip(rest).for_each(|(wide, &value)| *wide = widen(value));
+}
 
 /// As the portable one.
 ///

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `tile::{ROWS, multiply}` | that many rows of weights times the packed patches |
 //! | `matvec::{ROWS, FEW_ROWS, multiply}` | that many rows times one int16 vector |
-//! | `scalar::high_product` | the top half of a product |
+//! | `scalar::{high_product, positive_high_product}` | the top half of a product |
 //! | `DEPTHWISE_LANES` | the depthwise sums that its registers hold |
 //!
 //! No load is wider than the alignment of its address.

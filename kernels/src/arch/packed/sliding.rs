@@ -3,7 +3,7 @@
 //! Each column of three values is loaded once and added to every window that it is in, so only the
 //! windows' sums are carried from one column to the next.
 
-use super::output::Output;
+use super::output::{self, Output};
 use crate::int8::operands::{DepthwiseFilters, Runs};
 use crate::int8::sliding::{Band, PITCH};
 
@@ -16,6 +16,7 @@ struct Window {
     /// With the input's zero point folded in.
     bias: i32,
     output: Output,
+    floor: Option<i8>,
 }
 
 /// As the portable one.
@@ -57,8 +58,9 @@ impl Window {
         let weights = [at(0), at(1), at(2)];
         let total = |along| dot(0, weights[along], [1; 3]);
         let folded = (total(0) + total(1) + total(2)) * i32::from(filters.input_zero);
+        let floor = output::floor(filters.scales.zero_point());
         let output = Output::new(channel.requantise);
-        Self { weights, bias: channel.bias.wrapping_sub(folded), output }
+        Self { weights, bias: channel.bias.wrapping_sub(folded), output, floor }
     }
 
     /// Filters a line whose windows start at every column of the `span` bytes from `at`.
@@ -75,7 +77,7 @@ impl Window {
                 let values = column(at, 4);
                 let sum = dot(older, right, values);
                 (older, newer) = (dot(newer, middle, values), dot(self.bias, left, values));
-                *at = self.output.saturate(sum, None);
+                *at = self.output.saturate(sum, self.floor);
                 at = at.wrapping_add(PITCH);
                 if at == end {
                     break;
@@ -96,7 +98,7 @@ impl Window {
                 at = at.add(2 * PITCH);
                 let values = column(at, 4);
                 started = dot(self.bias, left, values);
-                *at = self.output.saturate(dot(sum, right, values), None);
+                *at = self.output.saturate(dot(sum, right, values), self.floor);
                 if at == end {
                     break;
                 }

@@ -2,7 +2,7 @@
 
 use crate::int8::operands::Matrix;
 
-pub use crate::arch::portable::sums::start;
+pub use crate::arch::portable::sums::{biased_products, start};
 
 /// As the portable one.
 #[inline(never)]

@@ -19,4 +19,6 @@ pub mod scalar {
     pub fn high_product(a: i32, b: i32) -> i32 {
         ((i64::from(a) * i64::from(b)) >> 32) as i32
     }
+
+    pub use high_product as positive_high_product;
 }
