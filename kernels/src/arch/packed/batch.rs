@@ -41,7 +41,7 @@ pub unsafe fn accumulate(
         unsafe {
             let products = patches::multiply::<true>(super::rows_from(matrix, first), positions);
             unroll!(ROW in [0, 1] if ROW < ROWS && first + ROW < matrix.rows() => {
-                let of_row = products[ROW % ROWS];
+                let of_row = products.as_slice()[ROW];
                 let surplus = of_row.total.wrapping_mul(zero_point as i32).wrapping_add(excess);
                 let of_row: [i32; PIXELS] = of_row.unpack(surplus.wrapping_neg());
                 unroll!(VECTOR in [0, 1, 2, 3] if VECTOR < vectors => {

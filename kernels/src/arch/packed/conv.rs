@@ -114,8 +114,8 @@ impl<'a> Tile<'a> {
             // SAFETY: each row is that of one of the filters.
             let sums = unsafe { patches::multiply::<false>(rows, patches) };
             unroll!(ROW in [0, 1] if ROW < ROWS => {
-                let record = block[ROW % ROWS];
-                let sums = sums[ROW % ROWS].unpack(record.bias);
+                let record = block.as_slice()[ROW];
+                let sums = sums.as_slice()[ROW].unpack(record.bias);
                 unroll!(PIXEL in [3, 2, 1, 0] => {
                     store(&record, PIXEL, record.output().saturate(sums[PIXEL], floor));
                 });

@@ -35,11 +35,11 @@ impl Sums {
     /// A step with one position.
     #[inline(always)]
     fn add_single(&mut self, weight: i8, position: Position) {
-        for word in 0..2 {
-            let result = position[word].wrapping_mul(weight as u32).wrapping_add(LIFT);
-            self.whole[word] = self.whole[word].wrapping_add(result);
-            self.high[word] = self.high[word].wrapping_add(result >> 16);
-        }
+        unroll!(WORD in [0, 1] => {
+            let result = position[WORD].wrapping_mul(weight as u32).wrapping_add(LIFT);
+            self.whole[WORD] = self.whole[WORD].wrapping_add(result);
+            self.high[WORD] = self.high[WORD].wrapping_add(result >> 16);
+        });
         self.total = self.total.wrapping_add(weight.into());
     }
 
