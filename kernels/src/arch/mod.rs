@@ -65,8 +65,8 @@ cfg_select! {
             }
         }
         pub(crate) use cpu::scalar;
-        pub(crate) use packed::{batch, conv, depthwise, matvec};
-        pub(crate) use portable::{add, bytes, float, lstm, pool};
+        pub(crate) use packed::{batch, bytes, conv, depthwise, matvec};
+        pub(crate) use portable::{add, float, lstm, pool};
     }
     _ => {
         pub(crate) use portable::{add, batch, bytes, conv, depthwise, float, lstm, matvec, pool, scalar};

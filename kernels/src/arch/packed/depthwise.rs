@@ -1,7 +1,7 @@
 //! The depthwise loop for any window: a few channels of one pixel at a time.
 
 use super::output::{self, Output};
-use crate::arch::cpu::DEPTHWISE_LANES;
+use crate::arch::cpu::depthwise::{LANES, accumulate};
 use crate::arch::layout::PACKED;
 use crate::int8::operands::{DepthwiseFilters, Runs, Tap};
 
@@ -26,9 +26,9 @@ pub unsafe fn pixels(
         // SAFETY: each group is within the channels. A short last one starts early, and may do some
         // again because a pixel never overwrites its own input.
         unsafe {
-            while DEPTHWISE_LANES > FEW_LANES && first + DEPTHWISE_LANES <= channels {
-                group::<DEPTHWISE_LANES>(filters, taps, first, input, output);
-                first += DEPTHWISE_LANES;
+            while LANES > FEW_LANES && first + LANES <= channels {
+                group::<LANES>(filters, taps, first, input, output);
+                first += LANES;
             }
             while first < channels {
                 group::<FEW_LANES>(filters, taps, first.min(channels - FEW_LANES), input, output);
@@ -47,20 +47,13 @@ unsafe fn group<const N: usize>(
     input: *const i8,
     output: *mut i8,
 ) {
-    let (scales, zero_point) = (filters.scales, i32::from(filters.input_zero));
+    let scales = filters.scales;
     let (input, weights) =
         (input.wrapping_add(first), filters.weights.as_ptr().wrapping_add(first));
     // SAFETY: the caller vouches for the channels, at each tap.
     unsafe {
         let mut sums = *scales.biases().as_ptr().add(first).cast::<[i32; N]>();
-        for tap in taps {
-            let (values, weights) =
-                (input.add(tap.input as usize), weights.add(tap.weight as usize));
-            unroll!(LANE in [0, 1, 2, 3, 4, 5, 6, 7] if LANE < N => {
-                let value = i32::from(*values.add(LANE)) - zero_point;
-                sums[LANE % N] = sums[LANE % N].wrapping_add(value * i32::from(*weights.add(LANE)));
-            });
-        }
+        accumulate(taps, input, weights, filters.input_zero, &mut sums);
         unroll!(LANE in [0, 1, 2, 3, 4, 5, 6, 7] if LANE < N => {
             core::hint::assert_unchecked(first + LANE < scales.len());
             let scale = Output::new(scales.channel(first + LANE).requantise);

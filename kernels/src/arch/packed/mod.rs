@@ -8,7 +8,7 @@
 //! | `tile::{ROWS, multiply}` | that many rows of weights times the packed patches |
 //! | `matvec::{ROWS, FEW_ROWS, multiply}` | that many rows times one int16 vector |
 //! | `scalar::{high_product, positive_high_product}` | the top half of a product |
-//! | `DEPTHWISE_LANES` | the depthwise sums that its registers hold |
+//! | `depthwise::{LANES, accumulate}` | the taps of that many channels |
 //!
 //! No load is wider than the alignment of its address.
 
@@ -26,6 +26,7 @@ macro_rules! unroll {
 }
 
 pub mod batch;
+pub mod bytes;
 pub mod conv;
 pub mod depthwise;
 pub mod matvec;

@@ -4,11 +4,9 @@
 //! fixes the order of a few instructions, so that no load is used by the very next one and no more
 //! values are loaded ahead than there are registers for.
 
+pub mod depthwise;
 pub mod matvec;
 pub mod tile;
-
-/// The depthwise sums that the registers hold.
-pub const DEPTHWISE_LANES: usize = 8;
 
 /// The multiplies under every rescale.
 pub mod scalar {
