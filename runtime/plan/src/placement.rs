@@ -121,7 +121,10 @@ pub(crate) fn place_patiently(buffers: &mut [Buffer], temporary: &mut [u64]) -> 
     // Lower offsets first reproduces that placement, or betters it.
     let mut ranks: std::vec::Vec<u32> =
         buffers.iter().map(|b| plain.saturating_sub(b.offset)).collect();
-    let (mut least, mut seed) = (place_in_order(buffers, temporary, &|id, _| ranks[id]), 1u64);
+    let (unsearched, mut seed) = ((plain, slack(buffers)), 1u64);
+    let mut cost =
+        |ranks: &[u32]| (place_in_order(buffers, temporary, &|id, _| ranks[id]), slack(buffers));
+    let mut least = cost(&ranks);
     let mut random = |bound: usize| {
         seed = crate::hash::fnv1a(&[&seed.to_le_bytes()]);
         (seed >> 32) as usize % bound
@@ -132,16 +135,24 @@ pub(crate) fn place_patiently(buffers: &mut [Buffer], temporary: &mut [u64]) -> 
         for rank in changed[first..].iter_mut().take(1 + random(4)) {
             *rank = random(plain as usize + 1) as u32;
         }
-        let span = place_in_order(buffers, temporary, &|id, _| changed[id]);
-        if span <= least {
-            (ranks, least) = (changed, span);
+        let tried = cost(&changed);
+        if tried <= least {
+            (ranks, least) = (changed, tried);
         }
     }
-    if least < plain {
-        place_in_order(buffers, temporary, &|id, _| ranks[id])
-    } else {
-        place(buffers, temporary)
-    }
+    if least < unsearched { cost(&ranks).0 } else { place(buffers, temporary) }
+}
+
+/// The bytes of the outputs that overlap their inputs by other than their leads. A kernel may have
+/// to move such an output after making it, so this decides between placements of one span.
+#[cfg(any(test, feature = "host"))]
+fn slack(buffers: &[Buffer]) -> u64 {
+    let slack_of = |input: &Buffer| {
+        let heir = buffers.get(usize::from(input.heir)).filter(|heir| heir.first == input.last)?;
+        let gap = input.offset.checked_sub(heir.offset)?;
+        (input.lead < gap && gap < heir.size).then_some(u64::from(heir.size))
+    };
+    buffers.iter().filter_map(slack_of).sum()
 }
 
 fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], rank: Rank) -> u32 {

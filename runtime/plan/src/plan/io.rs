@@ -61,11 +61,10 @@ pub struct Io<'a> {
     step: &'a Step<'a>,
     model: &'a [u8],
     plan: &'a [u8],
-    /// The addresses of the state and the scratch.
-    bases: [usize; 2],
     /// The first output also takes in the first input, where they overlap.
     outputs: [&'a mut [u8]; MAX_OUTPUTS],
-    /// What is left of the state and the scratch around the outputs.
+    /// What is left of the state and the scratch around the outputs. The first two start where
+    /// those do, and so give their addresses.
     rest: [&'a [u8]; MAX_OUTPUTS + 2],
 }
 
@@ -84,7 +83,6 @@ impl<'a> Io<'a> {
             step,
             model: memory.model,
             plan: memory.plan,
-            bases: [memory.state.as_ptr().addr(), memory.scratch.as_ptr().addr()],
             outputs: Default::default(),
             rest: Default::default(),
         };
@@ -95,10 +93,11 @@ impl<'a> Io<'a> {
     #[inline(never)]
     fn cut(&mut self, state: &'a mut [u8], scratch: &'a mut [u8]) -> Option<()> {
         let mut pieces: [&mut [u8]; MAX_OUTPUTS + 2] = Default::default();
+        let bases = [state.as_ptr().addr(), scratch.as_ptr().addr()];
         (pieces[0], pieces[1]) = (state, scratch);
         for (i, &output) in self.step.outputs.iter().enumerate().filter(|(_, o)| o.len > 0) {
-            let mut wanted = self.addresses(output)?;
-            if let (0, Some(input)) = (i, self.overlapped_input()) {
+            let mut wanted = addresses(bases, output)?;
+            if let (0, Some(input)) = (i, self.overlapped_input(bases)) {
                 wanted = wanted.start.min(input.start)..wanted.end.max(input.end);
             }
             let (piece, range) =
@@ -113,17 +112,13 @@ impl<'a> Io<'a> {
         Some(())
     }
 
-    /// The addresses of an operand in RAM.
-    fn addresses(&self, operand: Operand) -> Option<Range<usize>> {
-        let base =
-            self.bases.get((operand.space() as usize).wrapping_sub(Space::State as usize))?;
-        let start = base.checked_add(operand.offset() as usize)?;
-        Some(start..start.checked_add(operand.len as usize)?)
+    fn bases(&self) -> Bases {
+        [self.rest[0].as_ptr().addr(), self.rest[1].as_ptr().addr()]
     }
 
-    fn overlapped_input(&self) -> Option<Range<usize>> {
-        let input = self.addresses(*self.step.inputs.first()?)?;
-        let output = self.addresses(*self.step.outputs.first()?)?;
+    fn overlapped_input(&self, bases: Bases) -> Option<Range<usize>> {
+        let input = addresses(bases, *self.step.inputs.first()?)?;
+        let output = addresses(bases, *self.step.outputs.first()?)?;
         (input.start.max(output.start) < input.end.min(output.end)).then_some(input)
     }
 
@@ -134,7 +129,7 @@ impl<'a> Io<'a> {
             Space::Model => self.model.get(operand.range()),
             Space::Plan => self.plan.get(operand.range()),
             Space::State | Space::Scratch => {
-                let wanted = self.addresses(operand)?;
+                let wanted = addresses(self.bases(), operand)?;
                 self.rest.iter().find_map(|piece| piece.get(locate(piece, &wanted)?))
             }
         }
@@ -186,11 +181,28 @@ impl<'a> Io<'a> {
     }
 
     fn take_overlapped(&mut self) -> Option<(&'a mut [u8], Range<usize>, Range<usize>)> {
-        let (input, output) = (self.overlapped_input()?, self.addresses(self.step.outputs[0])?);
+        let (input, output) = (
+            self.overlapped_input(self.bases())?,
+            addresses(self.bases(), *self.step.outputs.first()?)?,
+        );
         let bytes = take(&mut self.outputs[0]);
         let (input, output) = (locate(bytes, &input)?, locate(bytes, &output)?);
         Some((bytes, input, output))
     }
+}
+
+/// The addresses of the state and the scratch.
+type Bases = [usize; 2];
+
+/// The addresses of an operand in RAM.
+fn addresses([state, scratch]: Bases, operand: Operand) -> Option<Range<usize>> {
+    let base = match operand.space() {
+        Space::State => state,
+        Space::Scratch => scratch,
+        Space::Model | Space::Plan => return None,
+    };
+    let start = base.checked_add(operand.offset() as usize)?;
+    Some(start..start.checked_add(operand.len as usize)?)
 }
 
 /// Where in `piece` the `addresses` are, if they all are.

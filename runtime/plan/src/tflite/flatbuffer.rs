@@ -33,9 +33,10 @@ impl Scalar for bool {
     }
 }
 
+/// An offset or a length. The format aligns them, so a core with no unaligned loads needs only one.
 #[inline(always)]
-fn read<T: Scalar>(file: &[u8], at: usize) -> Option<T> {
-    T::read(file.get(at..)?)
+fn read<T: Pod>(file: &[u8], at: usize) -> Option<T> {
+    bytemuck::try_from_bytes(file.get(at..)?.get(..size_of::<T>())?).ok().copied()
 }
 
 /// What a field that holds an offset leads to.
@@ -77,7 +78,7 @@ impl<'m> Table<'m> {
     fn vtable(&self) -> Option<&'m [u8]> {
         let back = read::<i32>(self.file, self.at).filter(|_| self.at != ABSENT)?;
         let vtable = self.file.get((self.at as u32).wrapping_sub(back as u32) as usize..)?;
-        vtable.get(..u16::read(vtable)?.into())
+        vtable.get(..read::<u16>(vtable, 0)?.into())
     }
 
     #[inline(never)]
@@ -105,7 +106,7 @@ impl<'m> Table<'m> {
     #[inline(never)]
     pub fn scalar<T: Scalar>(&self, field: u8, default: T) -> T {
         let at = self.position(field);
-        read(self.file, at).filter(|_| at != ABSENT).unwrap_or(default)
+        self.file.get(at..).filter(|_| at != ABSENT).and_then(T::read).unwrap_or(default)
     }
 
     /// A table field.
@@ -133,9 +134,9 @@ impl<'m> Table<'m> {
         if pointer == ABSENT {
             return Some(&[]);
         }
-        let at = Some(self.follow(pointer)).filter(|&at| at != ABSENT && at.is_multiple_of(4))?;
-        let (len, elements) = self.file.get(at..)?.split_first_chunk()?;
-        elements.get(..(u32::from_le_bytes(*len) as usize).checked_mul(element_size)?)
+        let at = Some(self.follow(pointer)).filter(|&at| at != ABSENT)?;
+        let len = (read::<u32>(self.file, at)? as usize).checked_mul(element_size)?;
+        self.file.get(at + 4..)?.get(..len)
     }
 
     /// A field that is a vector of tables.
