@@ -2,8 +2,11 @@
 //!
 //! A board's crate is a binary. It links a console (a `defmt` global logger), a `critical-section`
 //! implementation and a panic handler, and its entry point calls
-//! `goldcrest_programs::main(board)`.
+//! `goldcrest_programs::main(board)`. The `console` feature supplies the first and the last.
 #![no_std]
+
+#[cfg(feature = "console")]
+pub mod console;
 
 /// A board whose clocks run at full speed and whose console works.
 pub trait Board {

@@ -10,6 +10,8 @@ pub mod bench;
 pub mod conform;
 #[cfg(feature = "guards")]
 pub mod guards;
+#[cfg(feature = "infer")]
+pub mod infer;
 #[cfg(any(feature = "guards", feature = "twins"))]
 mod orders;
 #[cfg(feature = "twins")]
@@ -19,6 +21,7 @@ cfg_select! {
     feature = "bench" => { pub use bench::main; }
     feature = "conform" => { pub use conform::main; }
     feature = "guards" => { pub use guards::main; }
+    feature = "infer" => { pub use infer::main; }
     feature = "twins" => { pub use twins::main; }
     _ => { compile_error!("choose a program with a feature, as `cargo xtask` does"); }
 }
