@@ -1,6 +1,9 @@
 //! The table of boards. It drives set-up, builds, emulators, benchmarks and CI.
 
+use anyhow::Result;
 use goldcrest::__private::Isa;
+
+use crate::table::{Table, count};
 
 /// A board that firmware can be built for.
 pub struct Board {
@@ -18,6 +21,35 @@ pub struct Board {
     pub cpu: Option<&'static str>,
     pub qemu: Option<Qemu>,
     pub meter: Option<Meter>,
+    /// `None` for a board that exists only in QEMU.
+    pub hardware: Option<Hardware>,
+}
+
+/// A real board. Its console is a UART, where that of the others is semihosting.
+pub struct Hardware {
+    /// What an image may take.
+    pub flash_kb: u64,
+    pub ram_kb: u64,
+    pub loader: Loader,
+    /// The family of the UF2 files that its boot ROM takes, if it does.
+    pub uf2_family: Option<u32>,
+    pub renode: Option<Renode>,
+}
+
+/// The tool that flashes a board and shows its log, with that tool's name for the chip.
+pub enum Loader {
+    ProbeRs { chip: &'static str },
+    Espflash { chip: &'static str },
+}
+
+/// How Renode emulates a board.
+pub struct Renode {
+    /// A description in Renode's `platforms/cpus`.
+    pub platform: &'static str,
+    /// That description's name for the console.
+    pub uart: &'static str,
+    /// The rate of the cycle counter, which those descriptions lack.
+    pub clock_hz: u32,
 }
 
 /// How QEMU emulates a board.
@@ -56,6 +88,10 @@ const fn virt(cpus: &'static [&'static str]) -> Option<Qemu> {
     Some(Qemu { system: System::Riscv32, machine: "virt", cpus, unchecked: Some("riscv") })
 }
 
+const fn real(system: System, machine: &'static str) -> Option<Qemu> {
+    Some(Qemu { system, machine, cpus: &[], unchecked: None })
+}
+
 pub const BOARDS: &[Board] = &[
     Board {
         name: "qemu-m0",
@@ -68,6 +104,7 @@ pub const BOARDS: &[Board] = &[
         qemu: mps("mps2-an385", None),
         // `muls` and `adds` for two terms packed in a word.
         meter: Some(Meter { model: "m0plus", peer: "cortex-m0plus", cycles_per_mac: 1.0 }),
+        hardware: None,
     },
     Board {
         name: "qemu-m4",
@@ -80,6 +117,7 @@ pub const BOARDS: &[Board] = &[
         qemu: mps("mps2-an386", None),
         // `smlad` does two.
         meter: Some(Meter { model: "m4", peer: "cortex-m4", cycles_per_mac: 0.5 }),
+        hardware: None,
     },
     Board {
         name: "qemu-m7",
@@ -92,6 +130,7 @@ pub const BOARDS: &[Board] = &[
         cpu: Some("cortex-m4"),
         qemu: mps("mps2-an500", None),
         meter: None,
+        hardware: None,
     },
     Board {
         name: "qemu-m33",
@@ -103,6 +142,7 @@ pub const BOARDS: &[Board] = &[
         cpu: Some("cortex-m33"),
         qemu: mps("mps2-an505", None),
         meter: None,
+        hardware: None,
     },
     Board {
         name: "qemu-m55",
@@ -115,6 +155,7 @@ pub const BOARDS: &[Board] = &[
         qemu: mps("mps3-an547", Some("helium")),
         // `vmladava.s8` does sixteen in two cycles.
         meter: Some(Meter { model: "m55", peer: "cortex-m55", cycles_per_mac: 0.125 }),
+        hardware: None,
     },
     Board {
         name: "qemu-rv32",
@@ -127,6 +168,7 @@ pub const BOARDS: &[Board] = &[
         qemu: virt(&["rv32"]),
         // `mul` and `add` for two terms packed in a word.
         meter: Some(Meter { model: "rv32", peer: "rv32imac", cycles_per_mac: 1.0 }),
+        hardware: None,
     },
     Board {
         name: "qemu-rv32v",
@@ -143,6 +185,134 @@ pub const BOARDS: &[Board] = &[
         ]),
         // `vwmacc` fills two 32-bit sums a cycle.
         meter: Some(Meter { model: "rv32", peer: "rv32-vector", cycles_per_mac: 0.5 }),
+        hardware: None,
+    },
+    Board {
+        name: "microbit",
+        core: "Cortex-M0",
+        folder: "boards/microbit",
+        features: &[],
+        isa: Isa::Armv6m,
+        target: "thumbv6m-none-eabi",
+        // The M0 runs the code of the M0+, so the two share one build of the runtime.
+        cpu: Some("cortex-m0plus"),
+        qemu: real(System::Arm, "microbit"),
+        meter: None,
+        hardware: Some(Hardware {
+            flash_kb: 256,
+            ram_kb: 16,
+            loader: Loader::ProbeRs { chip: "nRF51822_xxAA" },
+            uf2_family: None,
+            renode: None,
+        }),
+    },
+    Board {
+        name: "hifive1",
+        core: "RV32IMAC",
+        folder: "boards/hifive1",
+        features: &[],
+        isa: Isa::Rv32,
+        target: "riscv32imac-unknown-none-elf",
+        cpu: None,
+        qemu: real(System::Riscv32, "sifive_e,revb=true"),
+        meter: None,
+        hardware: Some(Hardware {
+            flash_kb: 4032,
+            ram_kb: 16,
+            loader: Loader::ProbeRs { chip: "fe310-g002" },
+            uf2_family: None,
+            renode: None,
+        }),
+    },
+    Board {
+        name: "stm32f4-discovery",
+        core: "Cortex-M4",
+        folder: "boards/stm32f4-discovery",
+        features: &[],
+        isa: Isa::Dsp,
+        target: "thumbv7em-none-eabihf",
+        cpu: Some("cortex-m4"),
+        qemu: None,
+        meter: None,
+        hardware: Some(Hardware {
+            flash_kb: 1024,
+            ram_kb: 128,
+            loader: Loader::ProbeRs { chip: "STM32F407VG" },
+            uf2_family: None,
+            renode: Some(Renode { platform: "stm32f4", uart: "usart2", clock_hz: 168_000_000 }),
+        }),
+    },
+    Board {
+        name: "nrf52840-dk",
+        core: "Cortex-M4",
+        folder: "boards/nrf52840-dk",
+        features: &[],
+        isa: Isa::Dsp,
+        target: "thumbv7em-none-eabihf",
+        cpu: Some("cortex-m4"),
+        qemu: None,
+        meter: None,
+        hardware: Some(Hardware {
+            flash_kb: 1024,
+            ram_kb: 256,
+            loader: Loader::ProbeRs { chip: "nRF52840_xxAA" },
+            uf2_family: None,
+            renode: Some(Renode { platform: "nrf52840", uart: "uart0", clock_hz: 64_000_000 }),
+        }),
+    },
+    Board {
+        name: "pico2",
+        core: "Cortex-M33",
+        folder: "boards/pico2",
+        features: &[],
+        isa: Isa::Dsp,
+        target: "thumbv8m.main-none-eabihf",
+        cpu: Some("cortex-m33"),
+        qemu: None,
+        meter: None,
+        hardware: Some(Hardware {
+            flash_kb: 4096,
+            ram_kb: 512,
+            loader: Loader::ProbeRs { chip: "RP235x" },
+            uf2_family: Some(0xE48B_FF59),
+            renode: None,
+        }),
+    },
+    Board {
+        name: "pico2-riscv",
+        core: "RV32IMAC",
+        folder: "boards/pico2",
+        features: &[],
+        isa: Isa::Rv32,
+        target: "riscv32imac-unknown-none-elf",
+        cpu: None,
+        qemu: None,
+        meter: None,
+        hardware: Some(Hardware {
+            flash_kb: 4096,
+            ram_kb: 512,
+            loader: Loader::ProbeRs { chip: "RP235x_riscv" },
+            uf2_family: Some(0xE48B_FF5A),
+            renode: None,
+        }),
+    },
+    Board {
+        name: "esp32c3",
+        core: "RV32IMC",
+        folder: "boards/esp32c3",
+        features: &[],
+        isa: Isa::Rv32,
+        target: "riscv32imc-unknown-none-elf",
+        cpu: None,
+        qemu: None,
+        meter: None,
+        hardware: Some(Hardware {
+            flash_kb: 4032,
+            ram_kb: 313,
+            loader: Loader::Espflash { chip: "esp32c3" },
+            uf2_family: None,
+            renode: None,
+        }),
     },
 ];
 
@@ -164,4 +334,30 @@ impl Board {
             format!("the boards are {}", names.join(", "))
         })
     }
+
+    pub fn renode(&self) -> Option<&Renode> {
+        self.hardware.as_ref()?.renode.as_ref()
+    }
+
+    /// The name of the program that can run its images.
+    pub fn emulator(&self) -> Option<&'static str> {
+        self.qemu.as_ref().map(|_| "QEMU").or(self.renode().map(|_| "Renode"))
+    }
+}
+
+/// `cargo xtask boards`.
+pub fn list() -> Result<()> {
+    let mut table = Table::new(["Board", "Core", "Flash", "RAM", "Flashed by", "Emulated by"]);
+    for board in BOARDS {
+        let real = board.hardware.as_ref().map_or_else(Default::default, |hardware| {
+            let uf2 = hardware.uf2_family.map_or("", |_| ", UF2");
+            let [flash, ram] =
+                [hardware.flash_kb, hardware.ram_kb].map(|kb| format!("{} KB", count(kb)));
+            [flash, ram, format!("{}{uf2}", hardware.loader.program())]
+        });
+        let emulator = board.emulator().unwrap_or_default().into();
+        table.row([board.name.into(), board.core.into()].into_iter().chain(real).chain([emulator]));
+    }
+    print!("{table}");
+    Ok(())
 }

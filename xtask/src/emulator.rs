@@ -29,7 +29,7 @@ pub struct Transcript {
     /// What it printed with `defmt::println!`.
     pub lines: Vec<String>,
     /// What it logged at any level. Ours logs only errors.
-    errors: Vec<String>,
+    pub errors: Vec<String>,
     pub ending: Ending,
 }
 
@@ -54,21 +54,32 @@ impl Emulator {
         Ok(all)
     }
 
+    /// An emulator whose clocks advance with each instruction, and skip the time spent asleep.
+    pub fn repeatable(firmware: &Firmware) -> Result<Self> {
+        // An instruction takes 2^shift ns. That is about one tick of the micro:bit's timer, and
+        // exactly one of `mcycle`.
+        let shift = if qemu(firmware)?.system == System::Arm { 6 } else { 0 };
+        let mut emulator = Self::new(firmware)?;
+        emulator.command.extend(["-icount".into(), format!("shift={shift},sleep=off")]);
+        Ok(emulator)
+    }
+
     fn with_cpu(firmware: &Firmware, cpu: Option<&str>) -> Result<Self> {
         let qemu = qemu(firmware)?;
         let (program, elf) = (setup::qemu(qemu.system)?, firmware.elf.to_string_lossy());
         let program = program.to_string_lossy();
         let mut command = vec![&*program, "-M", qemu.machine];
         command.extend(cpu.into_iter().flat_map(|cpu| ["-cpu", cpu]));
-        if qemu.system == System::Riscv32 {
+        if qemu.machine == "virt" {
             command.extend(["-bios", "none"]);
         }
-        command.extend(["-display", "none", "-monitor", "none", "-serial", "none"]);
+        let serial = if firmware.board.hardware.is_some() { "stdio" } else { "none" };
+        command.extend(["-display", "none", "-monitor", "none", "-serial", serial]);
         command.extend(["-semihosting-config", "enable=on,target=native", "-kernel", &elf]);
         Ok(Self {
             command: command.into_iter().map(Into::into).collect(),
             name: format!("{} ({})", firmware.board.name, cpu.unwrap_or(qemu.machine)),
-            strings: Table::parse(&fs::read(&firmware.elf)?)?.context("no defmt data")?,
+            strings: firmware.log_strings()?,
         })
     }
 
@@ -88,6 +99,11 @@ impl Emulator {
         Ok(probe.status.success().then_some(args))
     }
 
+    /// Runs a program that needs no files.
+    pub fn run_alone(&self) -> Result<Transcript> {
+        self.run(tempfile::tempdir()?.path(), &[])
+    }
+
     /// Runs a test program that takes `orders`.
     pub fn run_with_orders(&self, orders: &[&str]) -> Result<Transcript> {
         let dir = tempfile::tempdir()?;
@@ -100,20 +116,7 @@ impl Emulator {
         let mut command = Command::new(&self.command[0]);
         let ending =
             watchdog::run(command.args(&self.command[1..]).args(more_args), dir, PATIENCE)?;
-        let (mut lines, mut errors) = (Vec::new(), Vec::new());
-        let mut decoder = self.strings.new_stream_decoder();
-        decoder.received(&ending.stdout);
-        loop {
-            match decoder.decode() {
-                Ok(frame) => {
-                    let list = if frame.level().is_some() { &mut errors } else { &mut lines };
-                    list.push(frame.display_message().to_string());
-                }
-                Err(DecodeError::UnexpectedEof) => break,
-                Err(DecodeError::Malformed) => bail!("the log of {self} is garbled"),
-            }
-        }
-        Ok(Transcript { lines, errors, ending })
+        Transcript::decode(&self.strings, ending).with_context(|| format!("on {self}"))
     }
 }
 
@@ -129,6 +132,24 @@ impl fmt::Display for Emulator {
 }
 
 impl Transcript {
+    /// Reads the log in `ending.stdout`.
+    pub fn decode(strings: &Table, ending: Ending) -> Result<Self> {
+        let (mut lines, mut errors) = (Vec::new(), Vec::new());
+        let mut decoder = strings.new_stream_decoder();
+        decoder.received(&ending.stdout);
+        loop {
+            match decoder.decode() {
+                Ok(frame) => {
+                    let list = if frame.level().is_some() { &mut errors } else { &mut lines };
+                    list.push(frame.display_message().to_string());
+                }
+                Err(DecodeError::UnexpectedEof) => break,
+                Err(DecodeError::Malformed) => bail!("the log is garbled"),
+            }
+        }
+        Ok(Self { lines, errors, ending })
+    }
+
     /// One line on why the firmware stopped early.
     pub fn complaint(&self) -> String {
         self.ending.complaint(&self.errors)

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use defmt_decoder::Table;
 use object::read::elf::ElfFile32;
 use object::{LittleEndian, Object, ObjectSection, ObjectSegment, SectionKind};
 
@@ -89,13 +90,21 @@ impl Firmware {
     }
 
     pub fn build(board: &'static Board, program: &Program) -> Result<Self> {
-        let elf = Self::folder(board)?.join(format!("{}.elf", program.name));
+        Self::link(board, &program.name, program.profile, program.cargo("build", board)?)
+    }
+
+    /// Runs `build`, a `cargo build` of one binary in `profile`, and keeps the image as `name`.
+    pub fn link(
+        board: &'static Board,
+        name: &str,
+        profile: &str,
+        mut build: Command,
+    ) -> Result<Self> {
+        let elf = Self::folder(board)?.join(format!("{name}.elf"));
         // Cargo links every program to one path, so nobody may build before we have our copy.
-        let lock =
-            File::create(paths::root().join(format!("target/firmware/{}.lock", program.profile)))?;
+        let lock = File::create(paths::root().join(format!("target/firmware/{profile}.lock")))?;
         lock.lock()?;
-        eprintln!("Building {} for {}", program.name, board.name);
-        let mut build = program.cargo("build", board)?;
+        eprintln!("Building {name} for {}", board.name);
         let messages = build.arg("--message-format=json-render-diagnostics").read()?;
         let linked = messages.lines().rev().find_map(|line| {
             let message: serde_json::Value = serde_json::from_str(line).ok()?;
@@ -103,6 +112,11 @@ impl Firmware {
         });
         fs::copy(linked.context("cargo linked no firmware")?, &elf)?;
         Ok(Self { board, elf })
+    }
+
+    /// What turns the image's log back into text.
+    pub fn log_strings(&self) -> Result<Table> {
+        Table::parse(&fs::read(&self.elf)?)?.context("no defmt data")
     }
 
     pub fn sizes(&self) -> Result<Sizes> {

@@ -44,10 +44,16 @@ pub fn host() -> Result<()> {
     cargo().args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(DENY).run()
 }
 
-/// Each back end of the kernels, each board, and the programs on each architecture.
+/// Makes a `cargo build` lint the crates of its workspace, which spares their dependencies a second
+/// compilation. So real boards and examples are linted as they are tested.
+pub fn while_building(build: &mut Command) {
+    build.env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver").env("CLIPPY_ARGS", DENY[1]);
+}
+
+/// Each back end of the kernels, each of QEMU's boards, and the programs on each architecture.
 pub fn firmware() -> Result<()> {
     let mut seen = Vec::new();
-    for board in BOARDS {
+    for board in BOARDS.iter().filter(|board| board.hardware.is_none()) {
         let context = || format!("on {}", board.name);
         if !seen.contains(&board.isa) {
             seen.push(board.isa);
@@ -74,7 +80,7 @@ fn programs(board: &Board) -> Result<()> {
         .current_dir(paths::root().join("boards/programs"))
         .env("GOLDCREST_MODEL", digits.join("model.tflite"))
         .env("GOLDCREST_INPUTS", digits.join("input_0.npy"))
-        .arg("--all-features")
+        .args(["--package=goldcrest-board", "--package=goldcrest-programs", "--all-features"])
         .args(DENY)
         .run()
 }

@@ -6,16 +6,20 @@ mod c;
 mod conform;
 mod demo;
 mod emulator;
+mod examples;
 mod firmware;
+mod flash;
 mod generated;
 mod guards;
 mod jobs;
 mod lint;
 mod minimax;
 mod oracle;
+mod packaging;
 mod parallel;
 mod paths;
 mod process;
+mod renode;
 mod setup;
 mod speech;
 mod support;
@@ -36,6 +40,12 @@ use clap::Parser;
 enum Task {
     /// Classify handwritten digits on an emulated Cortex-M4
     Demo,
+    /// List the boards
+    Boards,
+    /// Put a model on a board, or on its emulator, and show its results and cycles by layer
+    Flash(flash::Args),
+    /// Run a firmware example on an emulated Cortex-M4
+    Example(examples::Args),
     /// Run every check that CI runs
     Test(test::Args),
     /// Check formatting and lints, in Rust for every core and in Python
@@ -70,6 +80,9 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Demo => demo::run(),
+        Task::Boards => boards::list(),
+        Task::Flash(args) => flash::run(&args),
+        Task::Example(args) => examples::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Lint => lint::run(),
         Task::Conform(args) => conform::run(&args),

@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::bench::counts;
 use crate::boards::{BOARDS, Board};
 use crate::conform::case::Case;
+use crate::flash::check;
 use crate::process::{CommandExt, cargo};
 use crate::{conform, demo, guards, lint, minimax, parallel, paths, setup, speech, twins};
 
@@ -44,6 +45,7 @@ pub fn run(args: &Args) -> Result<()> {
 
     // Linking a benchmark uses one core, so those go in a lane beside all the rest.
     let mut lanes = [checks(&cases, args.full), benchmarks()];
+    lanes[1].extend(adoption(args.full));
     let filter = args.filter.as_deref().unwrap_or_default();
     lanes.iter_mut().for_each(|lane| lane.retain(|step| step.name.contains(filter)));
     anyhow::ensure!(lanes.iter().any(|lane| !lane.is_empty()), "no step matches {filter:?}");
@@ -55,7 +57,7 @@ pub fn run(args: &Args) -> Result<()> {
     if paths::public_models().is_none() {
         println!(
             "Not run, because ../shared/corpus/models is absent: the cases of the public models, \
-             the speech recordings, and the benchmarks of {}",
+             the speech recordings, kws on the micro:bit, and the benchmarks of {}",
             crate::bench::peer::model_names()?.join(", ")
         );
     }
@@ -105,6 +107,31 @@ fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
     }
     if full {
         steps.push(step("oracle", crate::oracle::self_test));
+    }
+    steps
+}
+
+/// The real boards, the examples and the published crates.
+fn adoption(full: bool) -> Vec<Step<'static>> {
+    let mut steps = Vec::new();
+    // esp-hal alone takes minutes to compile.
+    let chosen = |board: &&Board| board.hardware.is_some() && (full || board.name != "esp32c3");
+    for board in BOARDS.iter().filter(chosen) {
+        steps.push(step(format!("board {}", board.name), move || check::board(board)));
+        if let Some(public) = paths::public_models().filter(|_| board.name == "microbit") {
+            let kws = public.join("kws");
+            steps.push(step("board microbit: kws", move || check::model(board, &kws)));
+        }
+        if full && board.renode().is_some() {
+            steps.push(step(format!("Renode: {}", board.name), move || check::digits(board)));
+        }
+    }
+    for name in crate::examples::NAMES {
+        steps.push(step(format!("example {name}"), move || crate::examples::emulate(name, true)));
+    }
+    if full {
+        steps.push(step("getting started: packages", crate::packaging::from_packages));
+        steps.push(step("getting started: git", crate::packaging::from_git));
     }
     steps
 }

@@ -7,7 +7,7 @@ mod measure;
 pub mod meter;
 pub mod peer;
 mod report;
-mod subject;
+pub mod subject;
 
 use std::path::PathBuf;
 

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{cached, find_cached, lock};
+use super::{cached, conda_create, find_cached, lock};
 use crate::process::{CommandExt, cargo};
 
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
@@ -55,12 +55,7 @@ fn library_source(toolchain: &Path, release: &str, target: &str) -> Result<PathB
              work, or install your toolchain's rust-src package, or micromamba to fetch it"
         );
         eprintln!("Installing rust-src {release} from conda-forge into {}", dir.display());
-        Command::new("micromamba")
-            .args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--no-deps"])
-            .arg("--prefix")
-            .arg(dir.join("env"))
-            .arg(format!("rust-src={release}"))
-            .run()
+        conda_create(&dir.join("env")).arg("--no-deps").arg(format!("rust-src={release}")).run()
     })?;
     Ok(dir.join("env").join(LIBRARY))
 }

@@ -6,6 +6,7 @@
 mod apt;
 mod core_library;
 mod qemu;
+mod renode;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use crate::process::CommandExt;
 pub use apt::programs;
 pub use core_library::sysroot;
 pub use qemu::qemu;
+pub use renode::renode;
 
 /// The cache's folder `name`, which `make` fills the first time. Concurrent callers wait for it.
 pub fn cached(name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
@@ -44,6 +46,15 @@ fn lock(name: &str) -> Result<File> {
     let file = File::create(cache()?.join(format!("{name}.lock")))?;
     file.lock()?;
     Ok(file)
+}
+
+/// The command that makes an environment at `prefix`, lacking only its conda-forge packages.
+fn conda_create(prefix: &Path) -> Command {
+    let mut command = Command::new("micromamba");
+    command
+        .args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix);
+    command
 }
 
 fn cache() -> Result<PathBuf> {

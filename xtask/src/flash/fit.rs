@@ -1,0 +1,68 @@
+//! Whether a model, and then its image, fit a board.
+
+use anyhow::{Result, anyhow, ensure};
+use goldcrest::ops;
+use goldcrest_plan::host::{self, KernelIds};
+use goldcrest_plan::prepare::Settings;
+
+use crate::bench::subject::Subject;
+use crate::boards::{Board, Hardware};
+use crate::firmware::Firmware;
+use crate::table::count;
+
+/// The RAM that must be left for the stack.
+const STACK_BYTES: u64 = 2048;
+
+pub const ADVICE: &str = "choose a larger board from `cargo xtask boards`, or shrink the model: \
+                          `goldcrest check` shows what each layer takes";
+
+/// Bytes of memory.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    flash: u64,
+    ram: u64,
+}
+
+/// The plan, the weights and the arena, which are known before anything is compiled.
+pub fn model(board: &Board, subject: &Subject) -> Result<Needs> {
+    let settings = Settings { isa: board.isa, build_time: true, ..Settings::DEFAULT };
+    let plan = host::prepare(&subject.job.model, ops::ALL, &settings)
+        .map_err(|problems| anyhow!("cannot prepare {}: {}", subject.name, problems[0]))?;
+    Ok(Needs {
+        flash: plan.flash(KernelIds::Listed).image.len() as u64,
+        ram: (plan.layout.state + plan.layout.scratch) as u64 + STACK_BYTES,
+    })
+}
+
+pub fn image(firmware: &Firmware) -> Result<Needs> {
+    let sizes = firmware.sizes()?;
+    Ok(Needs { flash: sizes.flash, ram: sizes.ram + STACK_BYTES })
+}
+
+pub fn check(what: &str, needs: Needs, board: &Board, hardware: &Hardware) -> Result<()> {
+    ensure!(
+        needs.flash <= hardware.flash_kb << 10 && needs.ram <= hardware.ram_kb << 10,
+        "too large for {}: {what} takes {}.\nTo run it, {ADVICE}",
+        board.name,
+        describe(needs, hardware),
+    );
+    Ok(())
+}
+
+pub fn describe(needs: Needs, hardware: &Hardware) -> String {
+    let [flash, ram] = [(needs.flash, hardware.flash_kb), (needs.ram, hardware.ram_kb)]
+        .map(|(bytes, kb)| format!("{} of {} bytes", count(bytes), count(kb << 10)));
+    format!("{flash} of flash and {ram} of RAM, with {} for the stack", count(STACK_BYTES))
+}
+
+#[test]
+fn one_byte_too_many_of_either_memory_is_refused() {
+    let board = Board::named("microbit").unwrap();
+    let verdict =
+        |flash, ram| check("it", Needs { flash, ram }, board, board.hardware.as_ref().unwrap());
+    assert!(verdict(262_144, 16_384).is_ok());
+    assert!(
+        verdict(262_145, 0).unwrap_err().to_string().contains("262,145 of 262,144 bytes of flash")
+    );
+    assert!(verdict(0, 16_385).unwrap_err().to_string().contains("16,385 of 16,384 bytes of RAM"));
+}

@@ -1,0 +1,107 @@
+//! Flashing by probe-rs or espflash, which go on to show the log.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use crate::boards::{Board, Loader};
+use crate::firmware::Firmware;
+
+impl Loader {
+    pub fn program(&self) -> &'static str {
+        match self {
+            Self::ProbeRs { .. } => "probe-rs",
+            Self::Espflash { .. } => "espflash",
+        }
+    }
+
+    /// The program and its arguments.
+    pub fn command(&self, elf: &Path) -> Vec<String> {
+        let args: &[&str] = match self {
+            Self::ProbeRs { chip } => &["run", "--chip", chip],
+            Self::Espflash { chip } => {
+                &["flash", "--chip", chip, "--monitor", "--log-format", "defmt"]
+            }
+        };
+        let words = [self.program()].into_iter().chain(args.iter().copied());
+        words.map(Into::into).chain([super::text(elf)]).collect()
+    }
+
+    pub fn flash(&self, firmware: &Firmware) -> Result<()> {
+        self.find_board(self.program().as_ref())
+            .map_err(|error| anyhow!("{error:#}{}", other_ways(firmware.board)))?;
+        let command = self.command(&firmware.elf);
+        let status = Command::new(&command[0]).args(&command[1..]).status()?;
+        ensure!(status.success(), "{} failed ({status})", self.program());
+        Ok(())
+    }
+
+    /// Asks `tool` whether anything is plugged in.
+    fn find_board(&self, tool: &Path) -> Result<()> {
+        let (package, list, nothing, advice) = match self {
+            Self::ProbeRs { .. } => (
+                "probe-rs-tools",
+                "list",
+                "No debug probes were found",
+                "no debug probe was found: plug in the board's debug port, or a probe that is \
+                 wired to it. On Linux, probe-rs also needs its udev rules",
+            ),
+            Self::Espflash { .. } => (
+                "espflash",
+                "list-ports",
+                "No known serial ports found",
+                "no board's serial port was found: plug it in with a cable that carries data",
+            ),
+        };
+        let output = match Command::new(tool).arg(list).output() {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                bail!("{} is missing: run `cargo install --locked {package}`", self.program())
+            }
+            result => result.with_context(|| format!("cannot run {}", self.program()))?,
+        };
+        ensure!(!String::from_utf8_lossy(&output.stdout).contains(nothing), advice);
+        Ok(())
+    }
+}
+
+fn other_ways(board: &Board) -> String {
+    let mut text = String::new();
+    if board.hardware.as_ref().is_some_and(|hardware| hardware.uf2_family.is_some()) {
+        text += "\nWithout a probe, plug the board in with BOOTSEL held and add `--uf2 DRIVE`";
+    }
+    if let Some(emulator) = board.emulator() {
+        text += &format!("\nWithout the board, add `--emulate` to run the image in {emulator}");
+    }
+    text
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::process::CommandExt;
+
+    /// What `loader` makes of a tool that prints `answer`.
+    fn ask(loader: &Loader, answer: &str) -> Result<()> {
+        let dir = tempfile::tempdir()?;
+        let (script, tool) = (dir.path().join("script"), dir.path().join("tool"));
+        fs::write(&script, format!("#!/bin/sh\necho '{answer}'\n"))?;
+        // Were we to write it ourselves, another test's child could inherit it open and keep it busy.
+        Command::new("install").arg(script).arg(&tool).run()?;
+        loader.find_board(&tool)
+    }
+
+    #[test]
+    fn a_missing_tool_or_board_is_named_with_its_remedy() {
+        let (probe, serial) = (Loader::ProbeRs { chip: "" }, Loader::Espflash { chip: "" });
+        let said = |result: Result<()>| result.unwrap_err().to_string();
+        let absent = tempfile::tempdir().unwrap().path().join("absent");
+        assert!(said(probe.find_board(&absent)).ends_with("--locked probe-rs-tools`"));
+        assert!(said(ask(&probe, "No debug probes were found.")).starts_with("no debug probe"));
+        assert!(said(ask(&serial, "No known serial ports found.")).starts_with("no board's"));
+        assert!(ask(&probe, "The following debug probes were found:").is_ok());
+    }
+}

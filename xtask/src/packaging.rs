@@ -1,0 +1,131 @@
+//! Follows docs/getting-started.md outside the checkout, as a user of the published crates would.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Error, Result, ensure};
+use flate2::read::GzDecoder;
+
+use crate::boards::{Board, System};
+use crate::process::{CommandExt, cargo};
+use crate::{paths, setup};
+
+const PAGE: &str = include_str!("../../docs/getting-started.md");
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const PUBLISHED: [&str; 6] = [
+    "goldcrest",
+    "goldcrest-cli",
+    "goldcrest-kernels",
+    "goldcrest-macros",
+    "goldcrest-models",
+    "goldcrest-plan",
+];
+
+/// From the archives that `cargo package` makes. Between them, the firmware and the command line
+/// compile every one, so cargo need not verify them too.
+pub fn from_packages() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    let dir = dir.path();
+    let mut package = cargo();
+    package.args(["package", "--quiet", "--no-verify", "--allow-dirty", "--target-dir"]).arg(dir);
+    // xtask needs a crate that is not published.
+    package.args(["--workspace", "--exclude=xtask"]).run()?;
+
+    // This stands in for the registry, in every folder below.
+    let mut config = String::from("[patch.crates-io]\n");
+    for name in PUBLISHED {
+        let archive = File::open(dir.join(format!("package/{name}-{VERSION}.crate")))?;
+        tar::Archive::new(GzDecoder::new(archive)).unpack(dir)?;
+        config += &format!("{name} = {{ path = \"{name}-{VERSION}\" }}\n");
+    }
+    write(&dir.join(".cargo/config.toml"), &config)?;
+    firmware(dir, None)?;
+    command_line(dir, &["--path", &format!("goldcrest-cli-{VERSION}")])
+}
+
+/// From a repository of the files that git tracks, as they are now.
+pub fn from_git() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    let repository = dir.path().join("goldcrest");
+    let files = Command::new("git").current_dir(paths::root()).args(["ls-files", "-z"]).read()?;
+    for name in files.split('\0').filter(|name| paths::root().join(name).is_file()) {
+        write(&repository.join(name), fs::read(paths::root().join(name))?)?;
+    }
+    let git = |args: &[&str]| {
+        let settings = ["-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"];
+        Command::new("git").current_dir(&repository).args(settings).args(args).run()
+    };
+    git(&["init", "--quiet"])?;
+    git(&["add", "--all", "--force"])?;
+    git(&["commit", "--quiet", "--message=Snapshot"])?;
+    let url = format!("file://{}", repository.display());
+    firmware(dir.path(), Some(&url))?;
+    command_line(dir.path(), &["--git", &url, "goldcrest-cli"])
+}
+
+/// The language and the text of each of the page's code blocks.
+fn blocks() -> impl Iterator<Item = (&'static str, &'static str)> {
+    PAGE.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+}
+
+/// Makes the page's project in `dir`, and runs it.
+fn firmware(dir: &Path, git_url: Option<&str>) -> Result<()> {
+    let project = dir.join("digits");
+    let mut expected = "";
+    for (language, text) in blocks() {
+        if language == "console" {
+            expected = text;
+            continue;
+        }
+        // A file begins with its name, in a comment.
+        let name = text.split_whitespace().nth(1).context("a code block names no file")?;
+        let line = |line: &str| match (git_url, line.split_once(" = ")) {
+            (Some(url), Some((key, _))) if PUBLISHED.contains(&key) => {
+                format!("{key} = {{ git = {url:?} }}\n")
+            }
+            _ => format!("{line}\n"),
+        };
+        write(&project.join(name), text.lines().map(line).collect::<String>())?;
+    }
+    fs::copy(paths::root().join("models/digits/model.tflite"), project.join("model.tflite"))?;
+
+    let mut run = user_cargo(&project);
+    run.args(["run", "--quiet", "--release"]);
+    // The page's own set-up, where xtask has had to do it another way.
+    let target = Board::named("qemu-m4").map_err(Error::msg)?.target;
+    if let Some(sysroot) = setup::sysroot(target)? {
+        let flag = format!("--sysroot={}", sysroot.display());
+        run.arg(format!("--config=target.{target}.rustflags=[{flag:?}]"));
+    }
+    let qemu = setup::qemu(System::Arm)?;
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).chain(qemu.parent().map(Path::to_owned));
+    let printed = run.env("PATH", std::env::join_paths(folders)?).read()?;
+    ensure!(!printed.is_empty() && printed == expected, "the firmware printed {printed:?}");
+    Ok(())
+}
+
+/// Installs the command line from `source`, and has it check the project's model.
+fn command_line(dir: &Path, source: &[&str]) -> Result<()> {
+    let mut install = user_cargo(dir);
+    install.args(["install", "--quiet", "--debug", "--root"]).arg(dir).args(source).run()?;
+    let mut check = Command::new(dir.join("bin/goldcrest"));
+    let report = check.current_dir(dir).args(["check", "digits/model.tflite"]).read()?;
+    ensure!(report.contains("UNIDIRECTIONAL_SEQUENCE_LSTM"), "goldcrest check printed {report:?}");
+    Ok(())
+}
+
+/// Cargo in `dir`. It keeps what it compiles, so that other people's crates are compiled once.
+fn user_cargo(dir: &Path) -> Command {
+    let mut command = cargo();
+    command.current_dir(dir).env("CARGO_TARGET_DIR", paths::root().join("target/packaging"));
+    command.env("CARGO_PROFILE_DEV_DEBUG", "0").env("CARGO_INCREMENTAL", "0");
+    command.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
+    command
+}
+
+fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    fs::create_dir_all(path.parent().context("a file has a folder")?)?;
+    Ok(fs::write(path, contents)?)
+}
