@@ -125,7 +125,8 @@ impl Firmware {
         let loaded = elf.segments().flat_map(|segment| segment.data());
         let variables = elf.sections().filter(|section| {
             matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
-                && section.name() != Ok(".stack")
+                // The second is a gap in the ESP32-C3's map of its flash.
+                && !matches!(section.name(), Ok(".stack" | ".rotext_dummy"))
         });
         Ok(Sizes {
             flash: loaded.map(|data| data.len() as u64).sum(),

@@ -114,9 +114,7 @@ fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
 /// The real boards, the examples and the published crates.
 fn adoption(full: bool) -> Vec<Step<'static>> {
     let mut steps = Vec::new();
-    // esp-hal alone takes minutes to compile.
-    let chosen = |board: &&Board| board.hardware.is_some() && (full || board.name != "esp32c3");
-    for board in BOARDS.iter().filter(chosen) {
+    for board in BOARDS.iter().filter(|board| board.hardware.is_some()) {
         steps.push(step(format!("board {}", board.name), move || check::board(board)));
         if let Some(public) = paths::public_models().filter(|_| board.name == "microbit") {
             let kws = public.join("kws");
