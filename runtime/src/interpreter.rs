@@ -161,8 +161,9 @@ impl<'a> Interpreter<'a> {
     }
 
     /// The keys of the model's signatures. The one for its first subgraph is selected at first.
-    pub fn signatures(&self) -> impl Iterator<Item = &'a str> {
-        let keys = self.entries().iter().map(|entry| self.name(entry.key));
+    pub fn signatures(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let model = self.memory.model;
+        let keys = self.entries().iter().filter_map(move |entry| model.get(entry.key.range()));
         keys.filter_map(|key| str::from_utf8(key).ok()).filter(|key| !key.is_empty())
     }
 

@@ -31,17 +31,18 @@ pub fn run() -> Result<()> {
 
 /// Every workspace, and those that it depends on by path.
 pub fn format() -> Result<()> {
-    let folders: BTreeSet<_> = BOARDS.iter().map(|board| board.folder).chain(["."]).collect();
-    let fuzz = paths::root().join("fuzz");
-    let folders = folders.into_iter().map(|folder| paths::root().join(folder));
-    for folder in folders.chain(fuzz.exists().then_some(fuzz)) {
-        cargo().current_dir(folder).args(["fmt", "--all", "--check"]).run()?;
+    let folders: BTreeSet<_> =
+        BOARDS.iter().map(|board| board.folder).chain([".", "fuzz"]).collect();
+    for folder in folders {
+        cargo().current_dir(paths::root().join(folder)).args(["fmt", "--all", "--check"]).run()?;
     }
     Ok(())
 }
 
 pub fn host() -> Result<()> {
-    cargo().args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(DENY).run()
+    cargo().args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(DENY).run()?;
+    let fuzz = ["--manifest-path=fuzz/Cargo.toml", "--target-dir=target"];
+    cargo().args(["clippy", "--quiet"]).args(fuzz).args(DENY).run()
 }
 
 /// Makes a `cargo build` lint the crates of its workspace, which spares their dependencies a second

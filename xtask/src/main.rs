@@ -20,6 +20,7 @@ mod parallel;
 mod paths;
 mod process;
 mod renode;
+mod robustness;
 mod setup;
 mod speech;
 mod support;
@@ -66,6 +67,12 @@ enum Task {
     Guards(guards::Args),
     /// Check the stored cases, and random models, against TFLM and LiteRT
     Oracle(oracle::Args),
+    /// Load and run damaged copies of the conformance cases
+    Mutate(robustness::mutate::Args),
+    /// Fuzz loading and running with cargo-fuzz
+    Fuzz(robustness::fuzz::Args),
+    /// Measure how the time and the stack of loading grow with the model
+    Scaling(robustness::scaling::Args),
     /// Turn the sample recordings into keywords on an emulated board
     Speech(speech::Args),
     /// Derive the coefficients of the minimax functions, or measure the functions
@@ -93,6 +100,9 @@ fn main() -> ExitCode {
         Task::Twins(args) => twins::run(&args),
         Task::Guards(args) => guards::run(&args),
         Task::Oracle(args) => oracle::run(&args),
+        Task::Mutate(args) => robustness::mutate::run(&args),
+        Task::Fuzz(args) => robustness::fuzz::run(&args),
+        Task::Scaling(args) => robustness::scaling::run(&args),
         Task::Speech(args) => speech::run(&args),
         Task::Minimax(args) => minimax::run(&args),
         Task::C(args) => c::run(&args),

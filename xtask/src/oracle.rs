@@ -3,6 +3,7 @@
 //! The Python package in conformance/oracle runs the peers and makes the models.
 
 use std::fs;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -31,6 +32,9 @@ pub struct Args {
     /// An emulated board to run on, instead of the host
     #[arg(long, value_name = "NAME", value_parser = Board::named)]
     board: Option<&'static Board>,
+    /// How many processes run the peers; by default one for each core
+    #[arg(long)]
+    jobs: Option<NonZero<u32>>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -38,7 +42,8 @@ pub fn run(args: &Args) -> Result<()> {
     if args.only.is_none() {
         eprintln!("Checking the stored cases against their oracles");
         let own = ["conformance", "models"].map(|folder| paths::root().join(folder));
-        let checked = oracle.command("check").args(own).args(paths::public_models()).run();
+        let checked =
+            oracle.command("check", args.jobs).args(own).args(paths::public_models()).run();
         checked.context("the stored cases were not confirmed")?;
     }
 
@@ -52,7 +57,7 @@ pub fn run(args: &Args) -> Result<()> {
         eprintln!("Making models {first} to {} of seed {}", first + (count - 1), args.seed);
         let batch = kept.join(first.to_string());
         oracle
-            .command("generate")
+            .command("generate", args.jobs)
             .arg(&batch)
             .arg(format!("--seed={}", args.seed))
             .arg(format!("--first={first}"))
@@ -71,7 +76,7 @@ pub fn run(args: &Args) -> Result<()> {
 pub fn self_test() -> Result<()> {
     let oracle = Oracle::install()?;
     oracle.python().args(["-m", "unittest", "discover"]).arg(oracle.package.join("tests")).run()?;
-    run(&Args { seed: 0, count: COUNT, only: None, board: None })
+    run(&Args { seed: 0, count: COUNT, only: None, board: None, jobs: None })
 }
 
 /// Runs the cases in `batch`, deletes those that pass, and says which did.
@@ -105,9 +110,10 @@ impl Oracle {
         command
     }
 
-    fn command(&self, subcommand: &str) -> Command {
+    fn command(&self, subcommand: &str, jobs: Option<NonZero<u32>>) -> Command {
         let mut command = self.python();
-        command.args(["-m", "goldcrest_oracle", subcommand]);
+        command.args(["-m", "goldcrest_oracle"]);
+        command.args(jobs.map(|jobs| format!("--jobs={jobs}"))).arg(subcommand);
         command
     }
 }

@@ -9,6 +9,7 @@ use crate::boards::{BOARDS, Board};
 use crate::conform::case::Case;
 use crate::flash::check;
 use crate::process::{CommandExt, cargo};
+use crate::robustness::{mutate, scaling};
 use crate::{conform, demo, guards, lint, minimax, parallel, paths, setup, speech, twins};
 
 #[derive(clap::Args)]
@@ -95,6 +96,10 @@ fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
             let args = conform::Args { board, build_time, row_by_row, ..Default::default() };
             steps.push(step(format!("{name} on {place}"), move || conform::check(cases, &args)));
         }
+        let count =
+            mutate::COUNT * if full { 20 } else { 1 } / if board.is_some() { 10 } else { 1 };
+        let mutants = mutate::Args { board, first: 0, count };
+        steps.push(step(format!("mutants on {place}"), move || mutate::run(&mutants)));
         let Some(board) = board else { continue };
         let count = if full { 20 * twins::COUNT } else { twins::COUNT };
         let twins = twins::Args { board, seed: 0, count, filter: None };
@@ -140,10 +145,15 @@ fn benchmarks() -> Vec<Step<'static>> {
         step(format!("counts on {}", board.name), move || counts::run(&args))
     });
     let main = testbeds().filter(|board| board.name == counts::MAIN_BOARD);
-    let minimax = main.map(|board| step("minimax speed", move || minimax::speed::measure(board)));
+    let on_main = main.flat_map(|board| {
+        [
+            step("minimax speed", move || minimax::speed::measure(board)),
+            step("scaling", move || scaling::run(&scaling::Args { board })),
+        ]
+    });
     [step("demo", demo::run), step("C firmware", crate::c::test)]
         .into_iter()
-        .chain(minimax)
+        .chain(on_main)
         .chain(gates)
         .collect()
 }

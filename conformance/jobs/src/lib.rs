@@ -5,6 +5,7 @@
 #![no_std]
 
 mod channel;
+pub mod trial;
 pub mod wire;
 
 use core::fmt::Display;
@@ -30,6 +31,7 @@ pub fn serve(streams: &mut dyn Streams, [models, arenas]: [&mut [u8]; 2]) {
         let (Ok(verdict) | Err(verdict)) = match request {
             Request::Model => model_job(channel, len, models, arenas),
             Request::Plan => plan_job(channel, len, models, arenas),
+            Request::Trial => trial_job(channel, len, models, arenas),
             // Left over from a job that stopped early.
             _ => continue,
         };
@@ -65,6 +67,18 @@ fn plan_job(
         let (state, scratch) = arena.split_at_mut(state_bytes);
         let net = Interpreter::from_image(image, Kernels::ByRow(ops::ALL), state, scratch);
         session(channel, &mut net.expect("the arena fits the plan"))
+    })
+}
+
+fn trial_job(
+    channel: &mut Channel,
+    len: usize,
+    models: &mut [u8],
+    arenas: &mut [u8],
+) -> Result<Reply, Reply> {
+    let file = receive(channel, len, 4, models)?;
+    guarded(channel, trial::ARENA_BYTES, arenas, |_, arena| {
+        trial::trial(file, arena).map_err(|_| Reply::Refused)
     })
 }
 
@@ -128,7 +142,7 @@ fn session(channel: &mut Channel, net: &mut Interpreter) -> Result<(), Reply> {
                     channel.send(Reply::Output, output.bytes());
                 }
             }
-            (Request::End | Request::Model | Request::Plan, _) => return Ok(()),
+            (Request::End | Request::Model | Request::Plan | Request::Trial, _) => return Ok(()),
         }
     }
 }

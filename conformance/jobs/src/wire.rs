@@ -18,7 +18,7 @@ pub struct Header {
     pub len: u32,
 }
 
-/// What xtask asks. A job runs from `Model` or `Plan` to `End`.
+/// What xtask asks. A job runs from `Model`, `Plan` or `Trial` to `End`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Contiguous)]
 #[repr(u32)]
 pub enum Request {
@@ -26,6 +26,8 @@ pub enum Request {
     Model,
     /// Take this build-time plan, whose steps name their kernels by row.
     Plan,
+    /// Put these bytes through [`trial`](crate::trial::trial).
+    Trial,
     /// Reset, and select the signature with this key.
     Signature,
     /// Fill the next input with these bytes.

@@ -14,11 +14,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::boards::Board;
-use measure::{Bench, Way};
+pub use measure::{Bench, Way};
 use meter::Counting;
 use peer::Peer;
 use report::Line;
-use subject::Subject;
+pub use subject::Subject;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -63,7 +63,8 @@ impl Worker {
         self.run_as(jobs, Request::Model)
     }
 
-    fn run_as(&self, jobs: &[&Job], opening: Request) -> Result<Vec<Outcome>> {
+    /// `opening` says what each job's model is.
+    pub fn run_as(&self, jobs: &[&Job], opening: Request) -> Result<Vec<Outcome>> {
         // Few enough that starting again after a crash is cheap, and that cores share the work.
         const BATCH: usize = 128;
         let batches: Vec<_> = jobs.chunks(BATCH).collect();

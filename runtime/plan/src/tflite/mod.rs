@@ -247,6 +247,14 @@ impl<'m> StoredOperator<'m> {
         }
     }
 
+    /// The number of its [`OptionsKind`], or zero, and its options, whatever they are.
+    #[cfg(feature = "host")]
+    pub fn any_options(&self) -> (u16, Options<'m>) {
+        let (tag_field, first) = if self.table.scalar(11, 0u8) == 0 { (3, 0) } else { (11, 256) };
+        let kind = first + u16::from(self.table.scalar(tag_field, 0u8));
+        (kind, Options(self.table.table(tag_field + 1)))
+    }
+
     /// The options of a custom operator.
     pub fn custom_options(&self) -> Result<&'m [u8]> {
         Ok(self.table.inline_or_appended(5, 9).unwrap_or_default())

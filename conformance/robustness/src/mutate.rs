@@ -1,0 +1,237 @@
+//! Damages a model one field at a time.
+//!
+//! Most changes to a lone field are refused by the first check that meets them. So a change is
+//! often made everywhere at once, and then the rest of the model is mended to agree with it.
+
+use bytemuck::{Contiguous, Pod};
+use fastrand::Rng;
+use goldcrest_plan::dtype::DType;
+use goldcrest_plan::tflite::Opcode;
+
+use crate::edges::{self, any, one_of, vary};
+use crate::model::{Model, Operator, Subgraph, Tensor, Value};
+use crate::read::OPTION_FIELDS;
+
+/// A constant is not grown past this.
+const LARGEST_CONSTANT: usize = 16 << 10;
+
+/// A damaged copy of a .tflite `file`; the same `seed` gives the same one. It ends in four random
+/// bytes, from which a trial takes its options and data.
+pub fn mutant(file: &[u8], seed: u64) -> Vec<u8> {
+    let rng = &mut Rng::with_seed(seed);
+    let mut bytes = match Model::read(file) {
+        Ok(mut model) if rng.u8(..16) > 0 => {
+            for _ in 0..one_of(rng, &[1, 1, 1, 2, 2, 2, 3, 3, 4, 6]) {
+                change(rng, &mut model);
+            }
+            mend(rng, &mut model);
+            model.write()
+        }
+        _ => with_bad_word(rng, file),
+    };
+    bytes.extend(rng.u32(..).to_le_bytes());
+    bytes
+}
+
+/// Reaches the offsets and lengths of the encoding itself.
+fn with_bad_word(rng: &mut Rng, file: &[u8]) -> Vec<u8> {
+    let mut bytes = file.to_vec();
+    if let Some(word) = any(rng, bytes.as_chunks_mut().0) {
+        *word = edges::int(rng, i32::from_le_bytes(*word)).to_le_bytes();
+    }
+    bytes
+}
+
+fn change(rng: &mut Rng, model: &mut Model) -> Option<()> {
+    let count = model.subgraphs.len() as i32;
+    let subgraph = any(rng, &mut model.subgraphs)?;
+    match rng.u8(..40) {
+        0..=13 => change_tensor(rng, &mut subgraph.tensors)?,
+        14..=21 => any(rng, &mut subgraph.operators).map(|op| change_options(rng, op))?,
+        22..=27 => change_wiring(rng, subgraph)?,
+        28 => model.signatures.push((vec![rng.u8(..)], rng.i32(0..=count))),
+        _ => change_everywhere(rng, model)?,
+    }
+    Some(())
+}
+
+fn change_tensor(rng: &mut Rng, tensors: &mut [Tensor]) -> Option<()> {
+    match rng.u8(..16) {
+        0..=3 => {
+            let quantized = tensors.iter_mut().filter(|tensor| !tensor.scales.is_empty());
+            let tensor = rng.choice(quantized.collect::<Vec<_>>())?;
+            match rng.u8(..4) {
+                0 => vary(rng, &mut tensor.zero_points, edges::long),
+                _ => vary(rng, &mut tensor.scales, edges::float),
+            }
+        }
+        4..=8 => {
+            let constants = tensors.iter_mut().filter(|tensor| !tensor.data.is_empty());
+            let constant = rng.choice(constants.collect::<Vec<_>>())?;
+            change_data(rng, constant);
+        }
+        _ => {
+            let tensor = any(rng, tensors)?;
+            match rng.u8(..12) {
+                0 => tensor.is_variable ^= true,
+                1 => tensor.quantized_dimension = edges::int(rng, tensor.quantized_dimension),
+                2 => tensor.scales.truncate(rng.usize(..2)),
+                3 => vary(rng, &mut tensor.shape_signature, |_, _| -1),
+                4..=5 => retype(tensor, any_type(rng)),
+                _ => vary(rng, &mut tensor.shape, edges::length),
+            }
+        }
+    }
+    Some(())
+}
+
+fn change_data(rng: &mut Rng, constant: &mut Tensor) {
+    fn elements<T: Pod + Default>(
+        rng: &mut Rng,
+        data: &[u8],
+        new: fn(&mut Rng, T) -> T,
+    ) -> Vec<u8> {
+        let mut elements = bytemuck::pod_collect_to_vec(data);
+        vary(rng, &mut elements, new);
+        bytemuck::cast_slice(&elements).into()
+    }
+    let data = &constant.data;
+    constant.data = match DType::from_integer(constant.dtype) {
+        Some(DType::F32) => elements(rng, data, edges::float),
+        Some(DType::I32) => elements(rng, data, edges::int),
+        Some(DType::I64) => elements(rng, data, edges::long),
+        _ => elements(rng, data, |rng, _: u16| one_of(rng, &[0, 0x7f7f, 0x8000, 0x8080, 0xffff])),
+    };
+}
+
+fn change_options(rng: &mut Rng, operator: &mut Operator) {
+    if let Some(byte) = any(rng, &mut operator.custom_options) {
+        *byte = edges::int(rng, (*byte).into()) as u8;
+        return;
+    }
+    let stored = rng.choice(operator.options.keys().copied()).filter(|_| rng.bool());
+    let id = stored.unwrap_or(rng.u8(..OPTION_FIELDS).min(rng.u8(..OPTION_FIELDS)));
+    match operator.options.entry(id).or_insert(Value::Scalar(0)) {
+        Value::Scalar(value) if rng.u8(..6) == 0 => {
+            *value = edges::float(rng, f32::from_bits(*value as u32)).to_bits().into();
+        }
+        Value::Scalar(value) => *value = edges::long(rng, *value),
+        Value::Bytes(items) => vary(rng, items, |rng, _| rng.u8(..)),
+        Value::Ints(items) => vary(rng, items, edges::int),
+        Value::Longs(items) => vary(rng, items, edges::long),
+    }
+}
+
+fn change_wiring(rng: &mut Rng, subgraph: &mut Subgraph) -> Option<()> {
+    let Subgraph { tensors, inputs, outputs, operators } = subgraph;
+    let count = tensors.len() as i32;
+    let index = |rng: &mut Rng, _| rng.i32(-1..=count);
+    let at = rng.choice(0..operators.len())?;
+    let operator = &mut operators[at];
+    match rng.u8(..14) {
+        0..=3 => vary(rng, &mut operator.inputs, index),
+        4 => vary(rng, &mut operator.outputs, index),
+        5 => vary(rng, &mut operator.intermediates, index),
+        6 => operator.code = rng.i32(0..=Opcode::MAX_VALUE.into()),
+        7 => vary(rng, inputs, index),
+        8 => vary(rng, outputs, index),
+        9 => _ = operators.remove(at),
+        10 => {
+            let copy = operator.clone();
+            operators.insert(rng.usize(..=operators.len()), copy);
+        }
+        // An input becomes a constant, so that prepare runs the kernel, or the other way round.
+        _ => {
+            let index = *any(rng, &mut operator.inputs)?;
+            let tensor = tensors.get_mut(index as usize)?;
+            if tensor.data.is_empty() {
+                tensor.data = vec![one_of(rng, &[0, 1, 0x7f, 0x80, 0xff])];
+                inputs.retain(|&input| input != index);
+            } else {
+                tensor.data.clear();
+                inputs.push(index);
+            }
+        }
+    }
+    Some(())
+}
+
+/// Changes one tensor's length, rank, type or scale in every tensor that has the same.
+fn change_everywhere(rng: &mut Rng, model: &mut Model) -> Option<()> {
+    let mut all: Vec<_> = model.subgraphs.iter_mut().flat_map(|s| &mut s.tensors).collect();
+    let old = Tensor::clone(any(rng, &mut all)?);
+    match rng.u8(..10) {
+        0..=1 => {
+            let new = any_type(rng);
+            all.into_iter().filter(|t| t.dtype == old.dtype).for_each(|t| retype(t, new));
+        }
+        2 => {
+            let old = *old.scales.first()?;
+            let new = edges::float(rng, old);
+            let scales = all.into_iter().flat_map(|tensor| &mut tensor.scales);
+            scales.filter(|scale| **scale == old).for_each(|scale| *scale = new);
+        }
+        3..=5 => {
+            let mut new = old.shape.clone();
+            vary(rng, &mut new, edges::length);
+            all.into_iter().filter(|t| t.shape == old.shape).for_each(|t| t.shape = new.clone());
+        }
+        _ => {
+            let old = *rng.choice(&old.shape)?;
+            let new = edges::length(rng, old);
+            let lengths = all.into_iter().flat_map(|tensor| &mut tensor.shape);
+            lengths.filter(|length| **length == old).for_each(|length| *length = new);
+        }
+    }
+    Some(())
+}
+
+fn any_type(rng: &mut Rng) -> u8 {
+    use DType::*;
+    let common = one_of(rng, &[F32, I32, I64, I16, I8, U8, Bool, I4]) as u8;
+    if rng.bool() { common } else { rng.u8(..=DType::MAX_VALUE + 1) }
+}
+
+fn retype(tensor: &mut Tensor, dtype: u8) {
+    tensor.dtype = dtype;
+    tensor.zero_points.fill(0);
+    if tensor.scales.is_empty()
+        && [DType::I8, DType::U8, DType::I16].map(|t| t as u8).contains(&dtype)
+    {
+        tensor.scales.push(0.02);
+    }
+}
+
+/// Makes the model agree with itself again, in most of the ways that it can.
+fn mend(rng: &mut Rng, model: &mut Model) {
+    let [fits_constants, forgets_shapes] = [rng.u8(..8) > 0, rng.u8(..4) > 0];
+    for subgraph in &mut model.subgraphs {
+        subgraph.tensors.iter_mut().filter(|_| fits_constants).for_each(|tensor| _ = fit(tensor));
+        let written = subgraph.operators.iter().flat_map(|operator| &operator.outputs);
+        for &index in written.filter(|_| forgets_shapes) {
+            if let Some(tensor) = subgraph.tensors.get_mut(index as usize) {
+                tensor.shape_signature = vec![-1; tensor.shape.len()];
+                if rng.u8(..4) == 0 {
+                    (tensor.shape, tensor.has_rank) = (Vec::new(), false);
+                }
+            }
+        }
+    }
+}
+
+/// Repeats or cuts a constant's data and scales to suit its shape.
+fn fit(tensor: &mut Tensor) -> Option<()> {
+    fn repeat<T: Copy>(items: &mut Vec<T>, len: u32) {
+        if len as usize != items.len() && len as usize <= LARGEST_CONSTANT {
+            *items = items.iter().copied().cycle().take(len as usize).collect();
+        }
+    }
+    let count = tensor.shape.iter().try_fold(1u32, |count, &dim| count.checked_mul(dim as u32))?;
+    repeat(&mut tensor.data, DType::from_integer(tensor.dtype)?.bytes(count));
+    if tensor.scales.len() > 1 {
+        let channels = *tensor.shape.get(tensor.quantized_dimension as usize)? as u32;
+        repeat(&mut tensor.scales, channels);
+        repeat(&mut tensor.zero_points, channels);
+    }
+    Some(())
+}
