@@ -99,6 +99,9 @@ impl Display for Problem {
             Self::Limit(limit) => {
                 write!(f, "the model is past the limit of {} {}", limit.max(), unit(limit))
             }
+            Self::Index { of: "subgraph", count: 0, .. } => {
+                f.write_str("the model has no subgraph")
+            }
             Self::Index { of, found, count } => {
                 write!(f, "{of} {found} is out of range: there are {count}")
             }

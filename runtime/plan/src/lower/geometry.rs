@@ -125,7 +125,7 @@ impl Geometry {
 
 /// The dimensions of weights, none of which is zero.
 #[inline]
-fn filled<const N: usize>(weights: &Tensor) -> Result<[u32; N]> {
+pub(crate) fn filled<const N: usize>(weights: &Tensor) -> Result<[u32; N]> {
     if weights.count() == 0 {
         Err(Problem::Invalid("the weights are empty"))
     } else {

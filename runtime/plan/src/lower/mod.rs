@@ -39,6 +39,7 @@ mod window;
 
 pub use activation::Activation;
 pub use geometry::Geometry;
+pub(crate) use geometry::filled;
 pub use graph::{Graph, Node, Rewrite};
 pub use operands::Ints;
 pub use state::StateKey;

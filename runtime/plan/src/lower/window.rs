@@ -18,6 +18,10 @@ pub enum Padding {
 impl Padding {
     /// Reads it from the first field of the options, where every operator has it.
     pub fn read(options: &Options<'_>) -> Result<Self> {
+        // Other options have defaults that work, but a stride's is zero.
+        if options.are_missing() {
+            return Err(Problem::Invalid("the options are missing"));
+        }
         let code = options.within(Field::new(0, "padding", 0i8), 0..=1)?;
         Ok(if code == 0 { Self::Same } else { Self::Valid })
     }

@@ -54,6 +54,12 @@ impl<'m> Options<'m> {
         self.0.checked_vector(id)
     }
 
+    /// Whether the operator has no options at all.
+    #[inline]
+    pub fn are_missing(&self) -> bool {
+        self.0.file.is_empty()
+    }
+
     /// Whether a field is stored.
     pub fn has(&self, id: u8) -> bool {
         self.0.has(id)

@@ -1,5 +1,6 @@
 //! Checks the shapes of the layers with weights, whatever their types.
 
+use crate::lower::filled;
 use crate::lower::prelude::*;
 use crate::ops::movement::route::Route;
 use goldcrest_kernels::nn::{
@@ -116,7 +117,8 @@ pub(super) fn transposed<'g>(
     wanted.expect_count(4)?;
     let shape = Shape::new(bytemuck::cast_slice(&cx.ints(&wanted)?))?;
     let operands @ Operands(input, weights, _) = &Operands(cx.input(op, 2)?, cx.input(op, 1)?, 3);
-    let ([_, rows, columns, depth], [filters, height, width, _]) = (input.dims()?, weights.dims()?);
+    let ([_, rows, columns, depth], [filters, height, width, _]) =
+        (input.dims()?, filled(weights)?);
     input.expect_dim(0, shape[0])?;
     weights.expect_dim(0, shape[3])?;
     weights.expect_dim(3, depth)?;
@@ -139,7 +141,7 @@ pub(super) fn convolution_3d<'g>(
     op: &Node<'g>,
 ) -> Result<Weighted<'g, Convolution3d>> {
     let operands @ Operands(input, weights, _) = &Operands::in_order(cx, op)?;
-    let ([batches, _, _, _, depth], [_, _, _, _, filters]) = (input.dims()?, weights.dims()?);
+    let ([batches, _, _, _, depth], [_, _, _, _, filters]) = (input.dims()?, filled(weights)?);
     weights.expect_dim(3, depth)?;
     let options = op.options(OptionsKind::Conv3d)?;
     let padding = Padding::read(&options)?;
