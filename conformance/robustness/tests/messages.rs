@@ -29,7 +29,7 @@ const FAULTS: &[(&str, &str)] = &[
     ("nan_scale", "input 0 cannot have the scale NaN"),
     ("negative_dilation", "the dilation is -3"),
     ("negative_dimension", "a dimension is -2"),
-    ("negative_scale", "output 0 cannot have the scale -3.2149535e-2"),
+    ("negative_scale", "output 0 cannot have the scale -3.215e-2"),
     ("no_broadcast", "axis 1 of input 1 has length 3, expected 2"),
     ("no_header", "the file is shorter than a header"),
     ("no_subgraph", "the model has no subgraph"),
@@ -70,7 +70,7 @@ const FAULTS: &[(&str, &str)] = &[
     ("wrong_scale_count", "input 1 has 15 scales, expected 16"),
     ("wrong_schema_version", "the schema version is 1, not 3"),
     ("zero_point_outside", "output 0 cannot have the zero point -67188"),
-    ("zero_scale", "output 0 cannot have the scale 0e0"),
+    ("zero_scale", "output 0 cannot have the scale 0"),
     ("zero_slice_stride", "a stride of the slice is 0"),
     ("zero_stride", "the stride is 0"),
 ];
