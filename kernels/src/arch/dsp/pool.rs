@@ -14,7 +14,7 @@ pub unsafe fn max(area: &Area, output: *mut i8) {
             return portable::pool::max(area, output);
         };
         // The last four may overlap the others, so they are read before anything is written.
-        let tail = (area.channels % 8 != 0).then(|| max_of::<1, 4>(area, last));
+        let tail = (!area.channels.is_multiple_of(8)).then(|| max_of::<1, 4>(area, last));
         let mut first = 0;
         while first + 8 <= area.channels {
             output.add(first).cast::<[u32; 2]>().write_unaligned(max_of::<2, 8>(area, first));
