@@ -93,6 +93,10 @@ fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
             ("conform --build-time", true, false),
             ("conform --build-time --row-by-row", true, true),
         ] {
+            let is_main = board.is_none_or(|board| board.name == counts::MAIN_BOARD);
+            if row_by_row && !is_main && !full {
+                continue;
+            }
             let args = conform::Args { board, build_time, row_by_row, ..Default::default() };
             steps.push(step(format!("{name} on {place}"), move || conform::check(cases, &args)));
         }
