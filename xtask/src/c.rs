@@ -116,7 +116,7 @@ pub fn test() -> Result<()> {
     ])?;
     let (source, build) =
         (paths::root().join("runtime/c/example"), paths::root().join("target/c/example"));
-    let xtask = format!("-DGOLDCREST_XTASK={}", std::env::current_exe()?.display());
+    let xtask = format!("-DGOLDCREST_XTASK={}", paths::xtask().display());
     Command::new("cmake").arg(xtask).arg("-S").arg(source).arg("-B").arg(&build).read()?;
     Command::new("cmake").arg("--build").arg(&build).run()?;
 

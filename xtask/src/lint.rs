@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use goldcrest::__private::Isa;
 
 use crate::boards::{BOARDS, Board};
-use crate::firmware::{Program, cross_cargo};
+use crate::firmware::{Firmware, Program, cross_cargo};
 use crate::process::{CommandExt, cargo};
 use crate::{paths, setup};
 
@@ -41,7 +41,7 @@ pub fn format() -> Result<()> {
 
 pub fn host() -> Result<()> {
     cargo().args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(DENY).run()?;
-    let fuzz = ["--manifest-path=fuzz/Cargo.toml", "--target-dir=target"];
+    let fuzz = ["--manifest-path=fuzz/Cargo.toml", "--target-dir=target", "--no-default-features"];
     cargo().args(["clippy", "--quiet"]).args(fuzz).args(DENY).run()
 }
 
@@ -58,31 +58,39 @@ pub fn firmware() -> Result<()> {
         let context = || format!("on {}", board.name);
         if !seen.contains(&board.isa) {
             seen.push(board.isa);
-            runtime(board).with_context(context)?;
+            libraries(board).with_context(context)?;
             if matches!(board.isa, Isa::Dsp | Isa::Rv32) {
                 programs(board).with_context(context)?;
             }
         }
-        Program::test("bench").cargo("clippy", board)?.args(DENY).run().with_context(context)?;
+        // The tests build the runtime for this board in any case.
+        let mut build = Program::test("guards").cargo("build", board)?;
+        while_building(&mut build);
+        Firmware::link(board, "lint", "dev", build).with_context(context)?;
     }
     Ok(())
 }
 
-fn runtime(board: &Board) -> Result<()> {
-    let features = ["defmt"].into_iter().chain(board.runtime_feature());
-    let features = features.map(|name| format!("goldcrest/{name}")).collect::<Vec<_>>().join(",");
-    let packages = ["--package=goldcrest", "--package=goldcrest-c", "--package=goldcrest-twins"];
-    cross_cargo("clippy", board)?.args(packages).args(["--features", &features]).args(DENY).run()
+/// Only the kernels differ from core to core, so the runtime is linted on one.
+fn libraries(board: &Board) -> Result<()> {
+    let mut clippy = cross_cargo("clippy", board)?;
+    clippy.args(["--package=goldcrest-kernels", "--package=goldcrest-twins"]);
+    clippy.args(board.runtime_feature().map(|name| format!("--features=goldcrest-kernels/{name}")));
+    if board.isa == Isa::Dsp {
+        clippy.args(["--package=goldcrest", "--package=goldcrest-c", "--features=goldcrest/defmt"]);
+    }
+    clippy.args(DENY).run()
 }
 
 fn programs(board: &Board) -> Result<()> {
     let digits = paths::root().join("models/digits");
-    cross_cargo("clippy", board)?
+    let mut build = cross_cargo("build", board)?;
+    while_building(&mut build);
+    build
         .current_dir(paths::root().join("boards/programs"))
         .env("GOLDCREST_MODEL", digits.join("model.tflite"))
         .env("GOLDCREST_INPUTS", digits.join("input_0.npy"))
         .args(["--package=goldcrest-board", "--package=goldcrest-programs", "--all-features"])
-        .args(DENY)
         .run()
 }
 

@@ -85,6 +85,7 @@ enum Task {
 }
 
 fn main() -> ExitCode {
+    paths::xtask();
     let result = match Task::parse() {
         Task::Demo => demo::run(),
         Task::Boards => boards::list(),

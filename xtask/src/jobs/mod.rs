@@ -18,7 +18,7 @@ use crate::boards::Board;
 use crate::emulator::Emulator;
 use crate::firmware::{Firmware, Program};
 use crate::tensor::Tensor;
-use crate::{parallel, watchdog};
+use crate::{parallel, paths, watchdog};
 
 /// A model and what to do with it.
 pub struct Job {
@@ -84,7 +84,7 @@ impl Worker {
         fs::write(dir.path().join(file_name(REQUESTS)), codec::encode(jobs, opening))?;
         let report = match self {
             Self::Host => {
-                let mut command = Command::new(std::env::current_exe()?);
+                let mut command = Command::new(paths::xtask());
                 command.arg("serve").env("RUST_BACKTRACE", "0");
                 watchdog::run(&mut command, dir.path(), Duration::from_secs(60))?.complaint(&[])
             }

@@ -9,12 +9,12 @@ fn kernels(model: &[u8]) -> Vec<&'static str> {
 
 #[test]
 fn a_chain_is_one_step() {
-    let model = include_bytes!("../../conformance/cases/table_chain/straight/model.tflite");
+    let model = include_bytes!("../../cases/table_chain/straight/model.tflite");
     assert_eq!(kernels(model), ["look_up_8"]);
 }
 
 #[test]
 fn a_chain_breaks_where_a_value_is_needed() {
-    let model = include_bytes!("../../conformance/cases/table_chain/branched/model.tflite");
+    let model = include_bytes!("../../cases/table_chain/branched/model.tflite");
     assert_eq!(kernels(model), ["look_up_8", "look_up_8"]);
 }
