@@ -34,7 +34,7 @@ impl Multiplier {
         let bits = real.to_bits();
         let exponent = (bits >> 52 & 0x7ff) as i32;
         let digits = bits & ((1 << 52) - 1) | 1 << 52;
-        let magnitude = Self::round(digits, 53, exponent - 1022);
+        let magnitude = Self::rounded((((digits >> 21) + 1) >> 1) as u32, exponent - 1022);
         if real.is_sign_negative() {
             Self { mantissa: -magnitude.mantissa, ..magnitude }
         } else {
@@ -43,32 +43,17 @@ impl Multiplier {
     }
 
     /// What [`from_real`](Self::from_real) gives for `a * b / c` worked out in `f64`, for positive,
-    /// finite scales. It uses only integers, because these cores emulate `f64` slowly and a model
-    /// needs one multiplier for each channel.
+    /// finite scales.
+    #[inline(never)]
     pub fn from_scales(a: f32, b: f32, c: f32) -> Self {
-        let ((a, a_power), (b, b_power), (c, c_power)) = (split(a), split(b), split(c));
-        if a == 0 || b == 0 || c == 0 {
-            return Self::default();
-        }
-        // Long division of `a * b * 2^32` by `c`, a byte at a time so that it stays within `u32`.
-        let product = u64::from(a) * u64::from(b);
-        let (head, mut tail) = ((product >> 16) as u32, (product as u32) << 16);
-        let (mut quotient, mut remainder) = (u64::from(head / c), head % c);
-        for _ in 0..6 {
-            let part = remainder << 8 | tail >> 24;
-            (quotient, remainder, tail) =
-                (quotient << 8 | u64::from(part / c), part % c, tail << 8);
-        }
-        let width = 64 - quotient.leading_zeros();
-        let as_f64_rounds = quotient + (1 << (width - 54));
-        Self::round(as_f64_rounds, width, a_power + b_power - c_power - 32 + width as i32)
+        ScaleRatio::new(a, c).times(b)
     }
 
-    /// Rounds `digits * 2^(shift - width)`, where `digits` is `width` bits long.
-    fn round(digits: u64, width: u32, shift: i32) -> Self {
-        let mantissa = ((digits >> (width - 32)) + 1) >> 1;
-        let carry = (mantissa >> 31) as i32;
-        match shift + carry {
+    /// `mantissa * 2^(shift - 31)`, where rounding may have carried the mantissa to 2^31.
+    #[inline(always)]
+    fn rounded(mantissa: u32, shift: i32) -> Self {
+        let carry = mantissa >> 31;
+        match shift + carry as i32 {
             ..-31 => Self::default(),
             31.. => Self { mantissa: i32::MAX, shift: 30 },
             shift => Self { mantissa: (mantissa >> carry) as i32, shift },
@@ -99,14 +84,65 @@ impl Multiplier {
     }
 }
 
-/// `|x|` as `digits * 2^power`, with 24 digits unless it is zero.
-fn split(x: f32) -> (u32, i32) {
-    let (exponent, fraction) = (x.to_bits() >> 23 & 0xff, x.to_bits() & 0x7f_ffff);
-    if exponent > 0 {
-        return (fraction | 1 << 23, exponent as i32 - 150);
+/// The ratio of two scales, which makes a [`Multiplier`] for each channel's scale with no division.
+/// It uses only integers, because these cores emulate `f64` slowly.
+pub struct ScaleRatio {
+    /// The ratio is `numerator / denominator * 2^power`, and that fraction is in `1..2`.
+    numerator: u32,
+    denominator: u32,
+    power: i32,
+    /// The fraction times 2^39, rounded down.
+    estimate: u64,
+}
+
+impl ScaleRatio {
+    /// `a / c`, for finite scales. It is zero if either is.
+    #[inline(never)]
+    pub fn new(a: f32, c: f32) -> Self {
+        let ((a, a_power), (denominator, c_power)) = (split(a), split(c));
+        let doubles = u32::from(a < denominator);
+        // Long division, a byte at a time so that it stays within `u32`.
+        let (mut quotient, mut remainder) = (0, a << doubles);
+        while a != 0 && denominator != 0 && quotient >> 40 == 0 {
+            quotient = quotient << 8 | u64::from(remainder / denominator);
+            remainder = (remainder % denominator) << 8;
+        }
+        let power = a_power - c_power - doubles as i32;
+        Self { numerator: a << doubles, denominator, power, estimate: quotient >> 1 }
     }
-    let missing = fraction.leading_zeros() - 8;
-    (fraction << missing, -149 - missing as i32)
+
+    /// [`Multiplier::from_scales`] of `a`, `b` and `c`.
+    #[inline(never)]
+    pub fn times(&self, b: f32) -> Multiplier {
+        let (b, b_power) = split(b);
+        let product = self.estimate * u64::from(b);
+        // The first 32 digits of the result, or one less, and the bits after their point.
+        let (digits, point) = match product {
+            1..0x8000_0000_0000_0000 => ((product >> 31) as u32, 8),
+            0 => return Multiplier::default(),
+            _ => ((product >> 32) as u32, 7),
+        };
+        // It is below two denominators, so the low words give it exactly.
+        let remainder = (self.numerator.wrapping_mul(b) << point)
+            .wrapping_sub(digits.wrapping_mul(self.denominator));
+        // An `f64` has 21 more digits, and rounds them to the nearest.
+        let is_one_more = remainder + (self.denominator >> 22) >= self.denominator;
+        let mantissa = (digits >> 1) + (digits & 1 | u32::from(is_one_more));
+        Multiplier::rounded(mantissa, self.power + b_power + 32 - point)
+    }
+}
+
+/// `|x|` as `digits * 2^power`, with 24 digits unless it is zero.
+#[inline(always)]
+fn split(x: f32) -> (u32, i32) {
+    let (mut exponent, mut digits) = ((x.to_bits() >> 23 & 0xff) as i32, x.to_bits() & 0x7f_ffff);
+    if exponent > 0 {
+        return (digits | 1 << 23, exponent - 150);
+    }
+    while (1..1 << 23).contains(&digits) {
+        (exponent, digits) = (exponent - 1, digits << 1);
+    }
+    (digits, exponent - 149)
 }
 
 /// The bounds of an output: its type's, narrowed by a fused activation.
@@ -160,6 +196,23 @@ mod tests {
         assert_eq!(of(-0.75), (-(3 << 29), 0));
         assert_eq!(of(1.0 - 1e-12), (1 << 30, 1));
         assert_eq!(of(1e-12), (0, 0));
+    }
+
+    /// Random scales almost never come this near to a tie, where the rounding of `f64` decides.
+    #[test]
+    fn ratios_near_a_tie_round_as_f64_does() {
+        let mut near = 0;
+        for (a, c) in [(0xab_cdefu64, 0xff_fff1u64), (0xff_ff01, 0x80_0003), (0x80_0001, 0x80_0003)]
+        {
+            let is_near = |b: &u64| [7, 8].iter().any(|point| (((a * b) << point) + 8) % c <= 16);
+            for b in (1 << 23..1 << 24).filter(is_near) {
+                let [a, b, c] = [a as f32, b as f32, (c << 24) as f32];
+                let real = f64::from(a) * f64::from(b) / f64::from(c);
+                assert_eq!(Multiplier::from_scales(a, b, c), Multiplier::from_real(real));
+                near += 1;
+            }
+        }
+        assert!(near > 30, "{near}");
     }
 
     #[test]

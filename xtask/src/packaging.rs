@@ -11,7 +11,6 @@ use crate::boards::{Board, System};
 use crate::process::{CommandExt, cargo};
 use crate::{paths, setup};
 
-const PAGE: &str = include_str!("../../docs/getting-started.md");
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const PUBLISHED: [&str; 6] = [
     "goldcrest",
@@ -23,14 +22,13 @@ const PUBLISHED: [&str; 6] = [
 ];
 
 /// From the archives that `cargo package` makes. Between them, the firmware and the command line
-/// compile every one, so cargo need not verify them too.
+/// compile every published one, so cargo need not verify them too.
 pub fn from_packages() -> Result<()> {
     let dir = tempfile::tempdir()?;
     let dir = dir.path();
     let mut package = cargo();
     package.args(["package", "--quiet", "--no-verify", "--allow-dirty", "--target-dir"]).arg(dir);
-    // xtask needs a crate that is not published.
-    package.args(["--workspace", "--exclude=xtask"]).run()?;
+    package.arg("--workspace").run()?;
 
     // This stands in for the registry, in every folder below.
     let mut config = String::from("[patch.crates-io]\n");
@@ -65,15 +63,16 @@ pub fn from_git() -> Result<()> {
 }
 
 /// The language and the text of each of the page's code blocks.
-fn blocks() -> impl Iterator<Item = (&'static str, &'static str)> {
-    PAGE.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
 }
 
 /// Makes the page's project in `dir`, and runs it.
 fn firmware(dir: &Path, git_url: Option<&str>) -> Result<()> {
     let project = dir.join("digits");
+    let page = fs::read_to_string(paths::root().join("docs/getting-started.md"))?;
     let mut expected = "";
-    for (language, text) in blocks() {
+    for (language, text) in blocks(&page) {
         if language == "console" {
             expected = text;
             continue;

@@ -26,7 +26,8 @@ impl Model {
 fn subgraph(model: &tflite::Model, index: usize) -> Result<Subgraph> {
     let stored = model.subgraph(index)?;
     let tensors = (0..stored.tensor_count()).map(|i| tensor(model, &stored.tensor(i as i32)?));
-    let operators = (0..stored.operator_count()).map(|i| operator(&model.operator(&stored, i)?));
+    let operators =
+        (0..stored.operator_count()).map(|i| operator(model, &model.operator(&stored, i)?));
     Ok(Subgraph {
         tensors: tensors.collect::<Result<_>>()?,
         inputs: stored.inputs.into(),
@@ -52,7 +53,7 @@ fn tensor<'m>(model: &tflite::Model<'m>, stored: &StoredTensor<'m>) -> Result<Te
     })
 }
 
-fn operator(stored: &StoredOperator) -> Result<Operator> {
+fn operator<'m>(model: &tflite::Model<'m>, stored: &StoredOperator<'m>) -> Result<Operator> {
     let (options_kind, options) = stored.any_options();
     let fields = (0..OPTION_FIELDS).filter(|&id| options.has(id));
     let fields = fields.map(|id| Ok((id, value(&options, options_kind, id)?)));
@@ -64,7 +65,7 @@ fn operator(stored: &StoredOperator) -> Result<Operator> {
         intermediates: stored.intermediates().into(),
         options_kind,
         options: fields.collect::<Result<_>>()?,
-        custom_options: stored.custom_options()?.into(),
+        custom_options: model.custom_options(stored).into(),
     })
 }
 

@@ -71,6 +71,17 @@ pub fn long_lived(operators: usize) -> Subgraph {
     graph
 }
 
+/// Adds a variable of its own at each of the `operators`, so it has as many pieces of state.
+pub fn stateful(operators: usize) -> Subgraph {
+    let mut graph = Subgraph::identity();
+    for _ in 0..operators {
+        let variable = graph.add_tensor(DType::F32);
+        graph.tensors[variable as usize].is_variable = true;
+        graph.apply(Opcode::ADD, &[graph.outputs[0], variable], DType::F32);
+    }
+    graph
+}
+
 /// Has `depth` subgraphs active at once, by `caller`: a WHILE, an IF or a CALL. For a positive
 /// input, the innermost runs once and negates it.
 pub fn nested(caller: Opcode, depth: usize) -> Model {

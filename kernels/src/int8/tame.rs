@@ -43,8 +43,8 @@ pub fn reach(depth: usize) -> u32 {
 /// Whether a filter has only zeros, as after pruning.
 #[inline(never)]
 pub fn is_idle(weights: &[i8]) -> bool {
-    let (quads, rest) = weights.as_chunks::<4>();
-    quads.iter().all(|&quad| bytemuck::cast::<_, u32>(quad) == 0) && rest.iter().all(|&w| w == 0)
+    let (head, words, tail) = bytemuck::pod_align_to::<_, u32>(weights);
+    words.iter().all(|&word| word == 0) && head.iter().chain(tail).all(|&weight| weight == 0)
 }
 
 /// What matters here of a filter's weights.
@@ -88,7 +88,11 @@ pub fn tame(channel: Channel, weights: Totals, of: Quantisation) -> Option<Chann
         return None;
     }
     let zero_point = of.output_zero.into();
-    let (low, high) = (channel.output(least, zero_point), channel.output(most, zero_point));
+    let ends_of = |channel: Channel| {
+        let low = channel.output(least, zero_point);
+        (low, if least == most { low } else { channel.output(most, zero_point) })
+    };
+    let (low, high) = ends_of(channel);
     if channel.is_tame(reach) {
         return Some(Channel { constant: low == high, ..channel });
     }
@@ -107,6 +111,6 @@ pub fn tame(channel: Channel, weights: Totals, of: Quantisation) -> Option<Chann
         multiplier: Multiplier { mantissa: 1 << 30, shift: -shift },
         constant: low == high,
     };
-    let ends = [least, most].map(|sum| stand_in.output(sum, zero_point));
-    (high - low <= 1 && ends == [low, high] && stand_in.is_tame(reach)).then_some(stand_in)
+    (high - low <= 1 && ends_of(stand_in) == (low, high) && stand_in.is_tame(reach))
+        .then_some(stand_in)
 }

@@ -21,8 +21,16 @@ impl<'a> Room<'a> {
     /// The next `len` elements.
     #[inline]
     pub(crate) fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
-        let (taken, rest) = core::mem::take(&mut self.0).split_at_mut(Self::bytes::<T>(len));
-        self.0 = rest;
-        bytemuck::try_cast_slice_mut(&mut taken[..len * size_of::<T>()]).unwrap_or_default()
+        let taken = self.0.split_off_mut(..Self::bytes::<T>(len)).unwrap_or_else(|| misfit());
+        let taken = taken.get_mut(..len * size_of::<T>()).unwrap_or_else(|| misfit());
+        bytemuck::try_cast_slice_mut(taken).unwrap_or_default()
     }
+}
+
+/// Prepare checks every size, so nothing calls this. One function for all takes less flash than the
+/// message of each index would.
+#[cold]
+#[inline(never)]
+pub(super) fn misfit() -> ! {
+    unreachable!()
 }

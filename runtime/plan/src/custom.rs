@@ -38,7 +38,7 @@ impl<'m> Outline<'m> {
     /// As the file has it.
     pub fn read(cx: &mut Lowering, op: &Node<'m>) -> Result<Self> {
         let too_many = Problem::Unsupported("a custom operator with over 16 inputs or 5 outputs");
-        let options = op.stored.custom_options()?;
+        let options = op.custom_options();
         let mut this = Self { options, inputs: Vec::new(), outputs: Vec::new(), scratch: 0 };
         for index in 0..op.input_count() {
             let input = cx.optional_input(op, index)?.map(|input| input.info());

@@ -157,22 +157,30 @@ fn slack(buffers: &[Buffer]) -> u64 {
 
 fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], rank: Rank) -> u32 {
     let (queue, barred) = temporary.split_at_mut(buffers.len());
-    for (id, (buffer, entry)) in buffers.iter_mut().zip(&mut *queue).enumerate() {
+    // The first of its near neighbours that a buffer can meet.
+    let mut earliest = 0;
+    for (id, entry) in queue.iter_mut().enumerate() {
+        let Some((before, [buffer, ..])) = buffers.split_at_mut_checked(id) else { break };
+        let is_past =
+            |at: usize, other: &Buffer| at + NEAR < id || usize::from(other.horizon) <= id;
+        while before.get(earliest).is_some_and(|other| is_past(earliest, other)) {
+            earliest += 1;
+        }
         buffer.offset = UNPLACED;
-        *entry = pack(rank(id, buffer.size), id as u32);
+        *entry = pack(rank(id, buffer.size), (id << 16 | earliest) as u32);
     }
     sort(queue);
 
     let (mut long_lived, mut span) = (0, 0u32);
     for position in (0..queue.len()).rev() {
-        let id = queue[position] as u32 as usize;
+        let (id, earliest) = (queue[position] as u32 as usize >> 16, queue[position] as u16);
         let is_long = usize::from(buffers[id].horizon) > id + NEAR;
         if is_long && long_lived == SHARING {
             continue;
         }
         // The part of the queue that has been taken holds the long-lived buffers.
         let long = &queue[queue.len() - long_lived..];
-        let near = id.saturating_sub(NEAR)..usize::from(buffers[id].horizon).max(id);
+        let near = earliest.into()..usize::from(buffers[id].horizon).max(id);
         buffers[id].offset = lowest_free(buffers, id, near, long, barred);
         span = span.max(buffers[id].offset.saturating_add(buffers[id].size));
         if is_long {
@@ -225,8 +233,10 @@ fn sort(keys: &mut [u64]) {
     while gap > 1 {
         gap = (gap / 3) | 1;
         for mut at in gap..keys.len() {
-            while at >= gap && keys[at - gap] > keys[at] {
-                keys.swap(at - gap, at);
+            while let Some([earlier, .., later]) = keys.get_mut(at.wrapping_sub(gap)..at + 1)
+                && earlier > later
+            {
+                core::mem::swap(earlier, later);
                 at -= gap;
             }
         }

@@ -32,7 +32,10 @@ impl Shape {
 
     /// Gives this shape other axes.
     pub fn set(&mut self, dims: &[u32]) -> Result<()> {
-        *self = Self::SCALAR;
+        // Quicker than clearing all of it, since it is usually a scalar already.
+        while let Some(last) = self.rank.checked_sub(1) {
+            (self.rank, self.dims[last as usize % MAX_RANK]) = (last, 0);
+        }
         self.extend(dims)
     }
 

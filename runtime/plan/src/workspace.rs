@@ -84,11 +84,13 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn plan(&self) -> &[u8] {
-        &self.bytes[..self.plan_len]
+        self.bytes.get(..self.plan_len).unwrap_or_else(|| stray())
     }
 
-    pub fn plan_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes[..self.plan_len]
+    /// The plan before `at`, and from there on.
+    pub fn split_plan(&mut self, at: u32) -> (&mut [u8], &mut [u8]) {
+        let plan = self.bytes_at(0, self.plan_len);
+        plan.split_at_mut_checked(at as usize).unwrap_or_else(|| stray())
     }
 
     /// Adds `len` zero bytes to the plan, and gives their offset.
@@ -108,7 +110,7 @@ impl<'a> Workspace<'a> {
 
     #[inline(never)]
     fn bytes_at(&mut self, at: u32, len: usize) -> &mut [u8] {
-        &mut self.bytes[at as usize..][..len]
+        self.bytes.get_mut(at as usize..at as usize + len).unwrap_or_else(|| stray())
     }
 
     /// Records that were appended at `at`.
@@ -119,7 +121,8 @@ impl<'a> Workspace<'a> {
 
     #[inline(never)]
     pub fn record<T: Pod>(&mut self, at: u32) -> &mut T {
-        &mut self.records(at, 1)[0]
+        let bytes = self.bytes.get_mut(at as usize..at as usize + size_of::<T>());
+        bytes.and_then(|bytes| bytemuck::try_from_bytes_mut(bytes).ok()).unwrap_or_else(|| stray())
     }
 
     pub fn header(&mut self) -> &mut Header {
@@ -170,4 +173,11 @@ impl<'a> Workspace<'a> {
         Limit::Bytes.check(span as usize)?;
         Ok(span)
     }
+}
+
+/// Offsets come only from the workspace itself, never from the model.
+#[cold]
+#[inline(never)]
+fn stray() -> ! {
+    unreachable!()
 }

@@ -34,8 +34,11 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut passes = Vec::new();
     let mut growth = Table::new(["Instructions to load", "500 operators", "5,000", "Growth"]);
-    for (name, graph) in [("chain", sized::chain as fn(_) -> _), ("long-lived", sized::long_lived)]
-    {
+    for (name, graph) in [
+        ("chain", sized::chain as fn(_) -> _),
+        ("long-lived", sized::long_lived),
+        ("stateful", sized::stateful),
+    ] {
         let [few, many] =
             OPERATORS.map(|count| measure(format!("{name}-{count}"), graph(count).into()));
         let (few, many) = (few?.setup_instructions, many?.setup_instructions);

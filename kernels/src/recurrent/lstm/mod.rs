@@ -12,6 +12,7 @@ pub mod series;
 pub mod table;
 
 use super::Sequence;
+use super::room::misfit;
 use super::sequence::row_mut;
 use crate::in_out::InOut;
 use bytemuck::{Pod, Zeroable};
@@ -160,12 +161,11 @@ impl<'a, A: Arithmetic> Cell<'a, A> {
             let count = look_ahead.min(layout.sequence.frames() - done);
             arithmetic.weigh_inputs(io.input(), at.frame..at.frame + count, gates);
         }
-        let gates = row_mut(gates, slot, 4 * cells);
+        let mut gates = row_mut(gates, slot, 4 * cells);
         arithmetic.weigh_hidden(hidden, gates);
 
-        let (input, gates) = gates.split_at_mut(cells);
-        let (forget, gates) = gates.split_at_mut(cells);
-        let (candidate, output) = gates.split_at_mut(cells);
+        let mut next = || gates.split_off_mut(..cells).unwrap_or_else(|| misfit());
+        let (input, forget, candidate, output) = (next(), next(), next(), next());
         arithmetic.refine(INPUT, cell, input);
         arithmetic.refine(FORGET, cell, forget);
         arithmetic.refine(CANDIDATE, cell, candidate);

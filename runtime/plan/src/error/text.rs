@@ -45,7 +45,8 @@ impl Display for LoadError {
 
 impl Debug for CustomName {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        write!(f, "\"{}\"", self.bytes().escape_ascii())
+        let cut = if self.bytes().len() == self.0.len() { "..." } else { "" };
+        write!(f, "\"{}{cut}\"", self.bytes().escape_ascii())
     }
 }
 

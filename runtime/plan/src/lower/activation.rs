@@ -41,13 +41,7 @@ impl Activation {
     pub fn clamp(self, output: &Tensor<'_>) -> Result<Clamp> {
         let (real, affine, (min, max)) =
             (self.float_clamp()?, output.affine()?, output.dtype.range());
-        let quantize = |bound: f32| {
-            // Halves round away from zero; an infinite bound saturates.
-            let scaled = bound / affine.scale;
-            let whole = scaled as i32;
-            let rounded = whole.saturating_add(((scaled - whole as f32) * 2.0) as i32);
-            rounded.saturating_add(affine.zero_point).max(min).min(max)
-        };
+        let quantize = |bound: f32| affine.quantize(bound).max(min).min(max);
         Ok(Clamp { min: quantize(real.min), max: quantize(real.max) })
     }
 }

@@ -77,6 +77,11 @@ impl<'g> Node<'g> {
         self.stored.options(kind)
     }
 
+    /// Its options, if it is a custom operator.
+    pub fn custom_options(&self) -> &'g [u8] {
+        self.graph.model.custom_options(&self.stored)
+    }
+
     /// What the file says of a tensor: the type and quantisation, and a shape that may be a
     /// placeholder. It has no data.
     #[inline(never)]

@@ -4,7 +4,7 @@ use super::{Graph, Lowering, Node, Tensor};
 use crate::dtype::DType;
 use crate::error::{Problem, Result};
 use crate::limits::Limit;
-use crate::plan::{self, ALIGN, Entry, Operand, Port, Space, StateRecord};
+use crate::plan::{ALIGN, END, Entry, Operand, Port, Space, StateRecord};
 
 /// Names a piece of state in terms of the model alone.
 ///
@@ -55,14 +55,28 @@ impl Lowering<'_> {
 
     /// The offset of a key's record, which has no bytes if it is new.
     pub(crate) fn state_record(&mut self, StateKey(key): StateKey) -> Result<u32> {
-        if let Some((at, _)) =
-            plan::state_records(self.workspace.plan()).find(|(_, r)| r.key == key)
-        {
-            return Ok(at);
+        let (mut at, mut parent, mut bits) = (self.workspace.header().state_records, END, key);
+        let mut branch = 0;
+        while at != END {
+            let record = self.workspace.record::<StateRecord>(at);
+            if record.key == key {
+                return Ok(at);
+            }
+            (parent, branch, bits) = (at, bits as usize & 1, bits >> 1);
+            at = record.branches[branch];
         }
         let at = self.workspace.append(size_of::<StateRecord>())?;
-        let next = core::mem::replace(&mut self.workspace.header().state_records, at);
-        *self.workspace.record(at) = StateRecord { key, data: Operand::NONE, next, padding: 0 };
+        // In the list, a record follows its parent.
+        let link = if parent == END {
+            &mut self.workspace.header().state_records
+        } else {
+            let parent = self.workspace.record::<StateRecord>(parent);
+            parent.branches[branch] = at;
+            &mut parent.next
+        };
+        let next = core::mem::replace(link, at);
+        let record = self.workspace.record::<StateRecord>(at);
+        (record.key, record.next) = (key, next);
         Ok(at)
     }
 

@@ -49,13 +49,14 @@ impl Lowering<'_> {
         fill: impl FnOnce(&mut [T], [&[u8]; N]),
     ) -> Result<Operand> {
         let table = self.table::<T>(count)?.0;
-        let (plan, new) = self.workspace.plan_mut().split_at_mut(table.offset() as usize);
+        let (plan, new) = self.workspace.split_plan(table.offset());
         let sources = sources.map(|source| match source.space() {
             Space::Model => self.model.file.get(source.range()).unwrap_or_default(),
             Space::Plan => plan.get(source.range()).unwrap_or_default(),
             Space::State | Space::Scratch => &[],
         });
-        fill(bytemuck::cast_slice_mut(&mut new[..table.len as usize]), sources);
+        let new = new.get_mut(..table.len as usize).unwrap_or_default();
+        fill(bytemuck::try_cast_slice_mut(new).unwrap_or_default(), sources);
         Ok(table)
     }
 
@@ -215,7 +216,7 @@ impl Lowering<'_> {
     /// Runs the step at `at`, which is the last thing in the plan.
     #[inline(never)]
     fn run_now(&mut self, at: u32) -> Result<(), Fault> {
-        let (constants, step) = self.workspace.plan_mut().split_at_mut(at as usize);
+        let (constants, step) = self.workspace.split_plan(at);
         let step = Step::read(step, 0).ok_or(Fault::BrokenPlan)?;
         let kernel = kernel_at(self.operators, step.header.kernel).ok_or(Fault::BrokenPlan)?;
         let mut memory =

@@ -201,10 +201,11 @@ impl<'m> Tensor<'m> {
     /// The scales of weights: one, or one for each index of `axis`. The zero points must be zero.
     pub fn symmetric_scales(&self, axis: usize) -> Result<Scales<'m>> {
         let scales = self.scales(axis)?;
-        match (0..scales.0.len()).map(|i| self.quantization.zero_point(i)).find(|&z| z != 0) {
-            Some(found) => Err(Problem::ZeroPoint { slot: self.slot, found }),
-            None => Ok(scales),
-        }
+        let mut zero_points = self.quantization.zero_points.iter().take(scales.0.len());
+        let Some(channel) = zero_points.position(|&[low, high]| low | high != 0) else {
+            return Ok(scales);
+        };
+        Err(Problem::ZeroPoint { slot: self.slot, found: self.quantization.zero_point(channel) })
     }
 
     /// Its scales: one, or one for each index of `axis`.

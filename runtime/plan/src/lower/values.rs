@@ -76,9 +76,12 @@ impl Lowering<'_> {
     #[inline(always)]
     fn look_up_stored(&mut self, graph: &Graph<'_>, tensor: &mut Tensor<'_>) -> Result<()> {
         tensor.expect_sized()?;
-        let bytes = stored_bytes(graph, tensor)?;
+        let (bytes, is_variable) = {
+            let stored = graph.stored.tensor(tensor.index)?;
+            (graph.model.data(&stored)?, stored.is_variable())
+        };
         let (expected, found, size) = (tensor.byte_len(), bytes.len() as u32, tensor.dtype.size());
-        if graph.is_variable(tensor.index) && (found == 0 || found == expected) {
+        if is_variable && (found == 0 || found == expected) {
             return self.make_initialised_variable(graph, tensor, bytes);
         } else if found == 0 && expected > 0 {
             return Err(Problem::NotWritten(tensor.slot));
@@ -164,7 +167,7 @@ impl Lowering<'_> {
         owned: bool,
     ) -> Result<()> {
         if self.record_of(graph, tensor).value != TensorRecord::UNWRITTEN
-            || !stored_bytes(graph, tensor)?.is_empty()
+            || !graph.model.data(&graph.stored.tensor(tensor.index)?)?.is_empty()
         {
             return Err(Problem::AlreadyWritten(tensor.slot));
         }
@@ -205,9 +208,4 @@ impl Lowering<'_> {
             record.value = TensorRecord::SHARED;
         }
     }
-}
-
-#[inline(never)]
-fn stored_bytes<'g>(graph: &Graph<'g>, tensor: &Tensor<'_>) -> Result<&'g [u8]> {
-    graph.model.data(&graph.stored.tensor(tensor.index)?)
 }

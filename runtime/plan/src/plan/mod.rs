@@ -186,6 +186,8 @@ pub struct StateRecord {
     pub data: Operand,
     /// The next record.
     pub next: u32,
+    /// While the plan is made, the records are also a tree, which branches on each bit of the key.
+    pub(crate) branches: [u32; 2],
     pub(crate) padding: u32,
 }
 

@@ -3,50 +3,72 @@
 //! [`Table::verify`] checks once that everything a schema names lies in the file. After that no
 //! read needs an error, which keeps the reader small; one that would leave the file anyway sees an
 //! absent field.
+//!
+//! The format aligns tables, offsets and vectors to four bytes, so the file is read as words. A core
+//! with no unaligned loads then needs one load for each, and one comparison bounds it.
 
 use crate::error::{Problem, Result};
 use crate::limits::Limit;
 use bytemuck::Pod;
 
-/// A value that is stored inside a table.
+/// A value that is stored inside a table. Its bits are read as the unsigned integer of its size, so
+/// that a firmware has one reader for each size.
 pub trait Scalar: Copy {
-    /// Reads one from the start of `bytes`.
-    fn read(bytes: &[u8]) -> Option<Self>;
+    /// That integer.
+    type Bits: Pod;
+    /// Its bits.
+    fn to_bits(self) -> Self::Bits;
+    /// The value with these bits.
+    fn from_bits(bits: Self::Bits) -> Self;
 }
 
 macro_rules! scalars {
-    ($($t:ty)*) => {$(
+    ($($t:ty: $bits:ty),*) => {$(
         impl Scalar for $t {
-            #[inline]
-            fn read(bytes: &[u8]) -> Option<Self> {
-                bytes.first_chunk().map(|bytes| Self::from_le_bytes(*bytes))
+            type Bits = $bits;
+            #[inline(always)]
+            fn to_bits(self) -> $bits {
+                bytemuck::must_cast(self)
+            }
+            #[inline(always)]
+            fn from_bits(bits: $bits) -> Self {
+                bytemuck::must_cast(bits)
             }
         }
     )*};
 }
-scalars!(i8 u8 u16 i32 u32 i64 u64 f32);
+scalars!(i8: u8, u8: u8, u16: u16, i32: u32, u32: u32, f32: u32, i64: u64, u64: u64);
 
 impl Scalar for bool {
-    #[inline]
-    fn read(bytes: &[u8]) -> Option<Self> {
-        u8::read(bytes).map(|byte| byte != 0)
+    type Bits = u8;
+    #[inline(always)]
+    fn to_bits(self) -> u8 {
+        self.into()
+    }
+    #[inline(always)]
+    fn from_bits(bits: u8) -> Self {
+        bits != 0
     }
 }
 
-/// An offset or a length. The format aligns them, so a core with no unaligned loads needs only one.
+/// The whole words of a file; none if it is misaligned.
 #[inline(always)]
-fn read<T: Pod>(file: &[u8], at: usize) -> Option<T> {
-    bytemuck::try_from_bytes(file.get(at..)?.get(..size_of::<T>())?).ok().copied()
+pub(super) fn words(file: &[u8]) -> &[u32] {
+    bytemuck::try_cast_slice(&file[..file.len() & !3]).unwrap_or_default()
 }
 
 /// What a field that holds an offset leads to.
 pub(super) enum Target {
-    /// A vector or a string, with elements of this size.
-    Vector(u8),
+    /// A string, or a vector of one-byte elements.
+    Bytes,
+    /// A vector of four-byte elements.
+    Words,
+    /// A vector of eight-byte elements.
+    Longs,
     /// A vector of tensor indices, which is limited in length.
     Operands,
-    /// Bytes that may instead follow the flatbuffer: see [`Table::inline_or_appended`].
-    Data(u8),
+    /// Bytes that follow the flatbuffer: see [`Table::appended`].
+    Appended,
     Table(Schema),
     Tables(Schema),
 }
@@ -54,89 +76,129 @@ pub(super) enum Target {
 /// The fields of a table that hold offsets, by number.
 pub(super) type Schema = &'static [(u8, Target)];
 
-/// The position of a field that is absent, and of a table that is. Only the root offset is there.
+/// The word at which an absent table is. Only the root offset is there.
 const ABSENT: usize = 0;
+
+/// The word to which `offset` leads, from the word `pointer` that holds it.
+#[inline(always)]
+fn follow(pointer: usize, offset: u32) -> Option<usize> {
+    offset.is_multiple_of(4).then(|| pointer + offset as usize / 4)
+}
 
 /// A table.
 #[derive(Clone, Copy)]
 pub(super) struct Table<'m> {
-    pub file: &'m [u8],
+    pub words: &'m [u32],
     at: usize,
+    /// Its own size, the table's size, then each field's offset or zero. Empty if it is unreadable.
+    vtable: &'m [u16],
 }
 
 impl<'m> Table<'m> {
     /// A table with every field absent.
-    pub const EMPTY: Self = Self { file: &[], at: ABSENT };
+    pub const EMPTY: Self = Self { words: &[], at: ABSENT, vtable: &[] };
+
+    #[inline(never)]
+    fn new(words: &'m [u32], at: usize) -> Self {
+        let vtable = || {
+            let back = *words.get(at).filter(|&&back| at != ABSENT && back % 2 == 0)?;
+            let start = (4 * at as u32).wrapping_sub(back) as usize / 2;
+            let rest = bytemuck::must_cast_slice::<_, u16>(words).get(start..)?;
+            rest.get(..usize::from(*rest.first()?) / 2)
+        };
+        Self { words, at, vtable: vtable().unwrap_or_default() }
+    }
 
     /// The root table, unverified.
-    pub fn root(file: &'m [u8]) -> Self {
-        Self { file, at: read::<u32>(file, 0).unwrap_or(0) as usize }
+    #[inline(never)]
+    pub fn root(words: &'m [u32]) -> Self {
+        Self::new(words, words.first().and_then(|&offset| follow(0, offset)).unwrap_or(ABSENT))
     }
 
-    /// The table's vtable: its own size, the table's size, then each field's offset or zero.
+    /// A field's distance from the start of the table, in bytes.
     #[inline(always)]
-    fn vtable(&self) -> Option<&'m [u8]> {
-        let back = read::<i32>(self.file, self.at).filter(|_| self.at != ABSENT)?;
-        let vtable = self.file.get((self.at as u32).wrapping_sub(back as u32) as usize..)?;
-        vtable.get(..read::<u16>(vtable, 0)?.into())
+    fn offset(&self, field: u8) -> Option<u16> {
+        self.vtable.get(2 + usize::from(field)).copied().filter(|&offset| offset != 0)
     }
 
-    #[inline(never)]
-    fn position(&self, field: u8) -> usize {
-        match self.vtable().and_then(|vtable| read::<u16>(vtable, 4 + 2 * usize::from(field))) {
-            None | Some(0) => ABSENT,
-            Some(offset) => self.at + usize::from(offset),
-        }
+    /// The word to which the field at `offset` leads.
+    #[inline(always)]
+    fn target(&self, offset: u16) -> Option<usize> {
+        let pointer = follow(self.at, offset.into())?;
+        follow(pointer, *self.words.get(pointer)?)
     }
 
-    /// Where the offset that is stored at `pointer` leads.
-    #[inline(never)]
-    fn follow(&self, pointer: usize) -> usize {
-        let offset = read::<u32>(self.file, pointer).filter(|_| pointer != ABSENT);
-        offset.and_then(|offset| pointer.checked_add(offset as usize)).unwrap_or(ABSENT)
+    /// The length of the vector that the field at `offset` leads to, and the file from its items on.
+    #[inline(always)]
+    fn items(&self, offset: u16) -> Option<(usize, &'m [u32])> {
+        let (len, rest) = self.words.get(self.target(offset)?..)?.split_first()?;
+        Some((*len as usize, rest))
     }
 
     /// Whether a field is stored.
     #[inline]
     pub fn has(&self, field: u8) -> bool {
-        self.position(field) != ABSENT
+        self.offset(field).is_some()
     }
 
     /// A scalar field.
-    #[inline(never)]
+    #[inline(always)]
     pub fn scalar<T: Scalar>(&self, field: u8, default: T) -> T {
-        let at = self.position(field);
-        self.file.get(at..).filter(|_| at != ABSENT).and_then(T::read).unwrap_or(default)
+        T::from_bits(self.bits(field, default.to_bits()))
+    }
+
+    #[inline(never)]
+    fn bits<T: Pod>(&self, field: u8, default: T) -> T {
+        let read = |offset| {
+            let start = 4 * self.at + usize::from(offset);
+            let file = bytemuck::must_cast_slice(self.words);
+            bytemuck::try_pod_read_unaligned(file.get(start..start + size_of::<T>())?).ok()
+        };
+        self.offset(field).and_then(read).unwrap_or(default)
     }
 
     /// A table field.
-    #[inline]
+    #[inline(never)]
     pub fn table(&self, field: u8) -> Self {
-        Self { file: self.file, at: self.follow(self.position(field)) }
+        let at = self.offset(field).and_then(|offset| self.target(offset));
+        Self::new(self.words, at.unwrap_or(ABSENT))
     }
 
     /// A vector or string field, unless it leaves the file. `T` is at most four-aligned.
     #[inline]
     pub fn checked_vector<T: Pod>(&self, field: u8) -> Result<&'m [T]> {
-        self.vector_bytes(field, size_of::<T>()).map(cast).ok_or(self.corrupt())
+        let vector = self.vector(field);
+        // One that leaves the file is read as empty.
+        if vector.len() == self.stored_len(field) { Ok(vector) } else { Err(self.corrupt()) }
+    }
+
+    /// The length that a vector claims to have; `usize::MAX` if even that is not in the file.
+    #[inline(never)]
+    fn stored_len(&self, field: u8) -> usize {
+        self.offset(field)
+            .map_or(0, |offset| self.items(offset).map_or(usize::MAX, |items| items.0))
     }
 
     /// A vector or string field that has been verified.
-    #[inline(never)]
+    #[inline(always)]
     pub fn vector<T: Pod>(&self, field: u8) -> &'m [T] {
-        cast(self.vector_bytes(field, size_of::<T>()).unwrap_or_default())
+        match size_of::<T>() {
+            1 => bytemuck::try_cast_slice(self.byte_vector(field)),
+            size => bytemuck::try_cast_slice(self.word_vector(field, size / 4)),
+        }
+        .unwrap_or_default()
     }
 
-    /// Empty or four-aligned.
     #[inline(never)]
-    fn vector_bytes(&self, field: u8, element_size: usize) -> Option<&'m [u8]> {
-        let pointer = self.position(field);
-        if pointer == ABSENT {
-            return Some(&[]);
-        }
-        let at = Some(self.follow(pointer)).filter(|&at| at != ABSENT)?;
-        let len = (read::<u32>(self.file, at)? as usize).checked_mul(element_size)?;
-        self.file.get(at + 4..)?.get(..len)
+    fn byte_vector(&self, field: u8) -> &'m [u8] {
+        let items = self.offset(field).and_then(|offset| self.items(offset));
+        items.and_then(|(len, rest)| bytemuck::must_cast_slice(rest).get(..len)).unwrap_or_default()
+    }
+
+    #[inline(never)]
+    fn word_vector(&self, field: u8, words_each: usize) -> &'m [u32] {
+        let items = self.offset(field).and_then(|offset| self.items(offset));
+        items.and_then(|(len, rest)| rest.get(..len.checked_mul(words_each)?)).unwrap_or_default()
     }
 
     /// A field that is a vector of tables.
@@ -145,55 +207,69 @@ impl<'m> Table<'m> {
         Tables(self.vector(field))
     }
 
-    /// Bytes that are either the vector `inline`, or follow the flatbuffer at the offset in the
-    /// field `appended`, with their length in the next field. Offsets 0 and 1 mean none.
+    /// Bytes that follow the flatbuffer in `file`, at the offset in `field` and with their length in
+    /// the next. `None` if they leave the file; empty if the offset is 0 or 1, which mean no bytes.
     #[inline(never)]
-    pub fn inline_or_appended(&self, inline: u8, appended: u8) -> Option<&'m [u8]> {
-        match self.scalar(appended, 0u64) {
-            0 | 1 => self.vector_bytes(inline, 1),
+    fn appended(&self, file: &'m [u8], field: u8) -> Option<&'m [u8]> {
+        match self.scalar(field, 0u64) {
+            0 | 1 => Some(&[]),
             offset => {
-                let len = self.scalar(appended + 1, 0u64).try_into().ok()?;
-                self.file.get(offset.try_into().ok()?..)?.get(..len)
+                let len = self.scalar(field + 1, 0u64).try_into().ok()?;
+                file.get(offset.try_into().ok()?..)?.get(..len)
             }
         }
     }
 
+    /// Verified bytes that are either the vector `inline`, or are [`appended`](Self::appended).
+    #[inline(always)]
+    pub fn inline_or_appended(&self, file: &'m [u8], inline: u8, appended: u8) -> &'m [u8] {
+        let after = self.has(appended).then(|| self.appended(file, appended)).flatten();
+        after.filter(|bytes| !bytes.is_empty()).unwrap_or_else(|| self.vector(inline))
+    }
+
     fn corrupt(&self) -> Problem {
-        Problem::Corrupt { offset: self.at as u32 }
+        Problem::Corrupt { offset: (self.at as u32).saturating_mul(4) }
     }
 
     /// Whether the table and its fields start in the file.
-    fn is_whole(&self) -> Option<()> {
-        let [_, size, fields @ ..] = bytemuck::try_cast_slice::<u8, u16>(self.vtable()?).ok()?
-        else {
-            return None;
-        };
+    #[inline(always)]
+    fn is_whole(&self) -> bool {
+        let [own_size, size, fields @ ..] = self.vtable else { return false };
         // No table of the schema has more fields; the rest would only cost time.
         let fields = &fields[..fields.len().min(24)];
-        let fits = usize::from(*size) <= self.file.len() - self.at;
-        (fits && fields.iter().all(|field| field < size)).then_some(())
+        let fits = usize::from(*size) <= 4 * (self.words.len() - self.at);
+        own_size % 2 == 0 && fits && fields.iter().all(|field| field < size)
     }
 
-    /// Checks the table and all that it leads to. Tables can be shared, so `visits` bounds the time.
-    pub fn verify(&self, schema: Schema, visits: &mut usize) -> Result<()> {
-        *visits = visits.checked_sub(1).ok_or(Problem::Limit(Limit::Tensors))?;
-        self.is_whole().ok_or(self.corrupt())?;
-        for &(field, ref target) in schema {
-            let bytes = match *target {
-                Target::Vector(size) => self.vector_bytes(field, size.into()),
-                Target::Operands | Target::Tables(_) => self.vector_bytes(field, 4),
-                Target::Data(appended) => self.inline_or_appended(field, appended),
-                Target::Table(_) => Some(&[][..]),
-            };
-            let count = bytes.ok_or(self.corrupt())?.len() / 4;
-            match *target {
-                Target::Operands => Limit::Operands.check(count)?,
-                Target::Table(schema) if self.has(field) => {
-                    self.table(field).verify(schema, visits)?
+    /// Checks the table and all that it leads to.
+    pub fn verify(&self, schema: Schema, walk: &mut Walk<'m>) -> Result<()> {
+        walk.visits = walk.visits.checked_sub(1).ok_or(Problem::Limit(Limit::Tensors))?;
+        if !self.is_whole() {
+            return Err(self.corrupt());
+        }
+        for (field, target) in schema {
+            let Some(offset) = self.offset(*field) else { continue };
+            let size_log2 = match *target {
+                Target::Bytes => 0,
+                Target::Words | Target::Operands | Target::Tables(_) => 2,
+                Target::Longs => 3,
+                Target::Appended => {
+                    self.appended(walk.file, *field).ok_or(self.corrupt())?;
+                    continue;
                 }
+                Target::Table(schema) => {
+                    self.table(*field).verify(schema, walk)?;
+                    continue;
+                }
+            };
+            let fits = |&(len, rest): &(usize, &[u32])| len <= size_of_val(rest) >> size_log2;
+            let (len, rest) = self.items(offset).filter(fits).ok_or(self.corrupt())?;
+            match *target {
+                Target::Operands => Limit::Operands.check(len)?,
                 Target::Tables(schema) => {
-                    let tables = self.tables(field);
-                    (0..count).try_for_each(|i| tables.get(self.file, i).verify(schema, visits))?;
+                    for index in 0..len {
+                        Tables(rest).get(self.words, index).verify(schema, walk)?;
+                    }
                 }
                 _ => {}
             }
@@ -202,9 +278,11 @@ impl<'m> Table<'m> {
     }
 }
 
-#[inline(always)]
-fn cast<T: Pod>(bytes: &[u8]) -> &[T] {
-    bytemuck::try_cast_slice(bytes).unwrap_or_default()
+/// One verification of a file.
+pub(super) struct Walk<'m> {
+    pub file: &'m [u8],
+    /// How many more tables it may check. They can be shared, so this bounds the time.
+    pub visits: usize,
 }
 
 /// A vector of tables, as the offsets that lead to them.
@@ -217,20 +295,20 @@ impl<'m> Tables<'m> {
     }
 
     /// One of them; an empty table if there is none.
-    #[inline]
-    pub fn get(&self, file: &'m [u8], index: usize) -> Table<'m> {
+    #[inline(never)]
+    pub fn get(&self, words: &'m [u32], index: usize) -> Table<'m> {
         let position = |offset: &u32| {
-            let pointer = core::ptr::from_ref(offset).addr().wrapping_sub(file.as_ptr().addr());
-            pointer.checked_add(*offset as usize)
+            let pointer = core::ptr::from_ref(offset).addr().wrapping_sub(words.as_ptr().addr());
+            follow(pointer / 4, *offset)
         };
-        Table { file, at: self.0.get(index).and_then(position).unwrap_or(ABSENT) }
+        Table::new(words, self.0.get(index).and_then(position).unwrap_or(ABSENT))
     }
 
     /// One of them. `what` names them in the error for a bad index.
     #[inline(always)]
-    pub fn checked(&self, file: &'m [u8], index: usize, what: &'static str) -> Result<Table<'m>> {
+    pub fn checked(&self, words: &'m [u32], index: usize, what: &'static str) -> Result<Table<'m>> {
         if index < self.len() {
-            Ok(self.get(file, index))
+            Ok(self.get(words, index))
         } else {
             Err(Problem::index(what, index as i32, self.len()))
         }

@@ -22,7 +22,7 @@ pub use tensor::{Quantization, StoredTensor};
 use crate::error::{FileKind, Problem, Result};
 use crate::limits::Limit;
 use bytemuck::Contiguous;
-use flatbuffer::{Table, Tables};
+use flatbuffer::{Table, Tables, Walk};
 
 /// A model file.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl<'m> Model<'m> {
     #[inline(always)]
     pub fn open(file: &'m [u8]) -> Result<Self> {
         verify(file)?;
-        let root = Table::root(file);
+        let root = Table::root(flatbuffer::words(file));
         Ok(Self {
             file,
             codes: root.tables(1),
@@ -50,12 +50,16 @@ impl<'m> Model<'m> {
         })
     }
 
+    fn words(&self) -> &'m [u32] {
+        flatbuffer::words(self.file)
+    }
+
     fn subgraphs(&self) -> Tables<'m> {
-        Table::root(self.file).tables(2)
+        Table::root(self.words()).tables(2)
     }
 
     fn signatures(&self) -> Tables<'m> {
-        Table::root(self.file).tables(7)
+        Table::root(self.words()).tables(7)
     }
 
     /// The number of subgraphs.
@@ -65,16 +69,16 @@ impl<'m> Model<'m> {
 
     /// The number of tensors in all the subgraphs, saturating.
     pub fn tensor_count(&self) -> usize {
-        let count = |index| self.subgraphs().get(self.file, index).tables(0).len();
+        let count = |index| self.subgraphs().get(self.words(), index).tables(0).len();
         (0..self.subgraph_count()).map(count).fold(0, usize::saturating_add)
     }
 
     /// A subgraph.
     #[inline(always)]
     pub fn subgraph(&self, index: usize) -> Result<Subgraph<'m>> {
-        let table = self.subgraphs().checked(self.file, index, "subgraph")?;
+        let table = self.subgraphs().checked(self.words(), index, "subgraph")?;
         Ok(Subgraph {
-            file: self.file,
+            words: table.words,
             tensors: table.tables(0),
             operators: table.tables(3),
             inputs: table.vector(1),
@@ -98,9 +102,12 @@ impl<'m> Model<'m> {
         subgraph: &Subgraph<'m>,
         index: usize,
     ) -> Result<()> {
-        to.table = subgraph.operators.checked(self.file, index, "operator")?;
-        let code =
-            self.codes.checked(self.file, to.table.scalar(0, 0i32) as usize, "operator code")?;
+        to.table = subgraph.operators.checked(subgraph.words, index, "operator")?;
+        let code = self.codes.checked(
+            subgraph.words,
+            to.table.scalar(0, 0i32) as usize,
+            "operator code",
+        )?;
         // Old files have only the one-byte field, and new ones saturate it.
         let found = code.scalar(3, 0i32).max(code.scalar(0, 0i8).into());
         let opcode = u8::try_from(found).ok().and_then(Opcode::from_integer);
@@ -113,6 +120,7 @@ impl<'m> Model<'m> {
     }
 
     /// The bytes of a tensor; none unless it is a constant.
+    #[inline(never)]
     pub fn data(&self, tensor: &StoredTensor<'m>) -> Result<&'m [u8]> {
         #[cfg(feature = "host")]
         if let Some(patch) = tensor.patch {
@@ -122,10 +130,16 @@ impl<'m> Model<'m> {
             // By convention buffer 0 is empty, and some writers leave it out.
             0 if self.buffers.len() == 0 => Ok(&[]),
             index => {
-                let buffer = self.buffers.checked(self.file, index, "buffer")?;
-                Ok(buffer.inline_or_appended(0, 1).unwrap_or_default())
+                let buffer = self.buffers.checked(tensor.table.words, index, "buffer")?;
+                Ok(buffer.inline_or_appended(self.file, 0, 1))
             }
         }
+    }
+
+    /// The options of a custom operator.
+    #[inline(never)]
+    pub fn custom_options(&self, operator: &StoredOperator<'m>) -> &'m [u8] {
+        operator.table.inline_or_appended(self.file, 5, 9)
     }
 
     /// The number of signatures.
@@ -135,7 +149,7 @@ impl<'m> Model<'m> {
 
     /// A signature. Past the last is one for the first subgraph, with no names.
     pub fn signature(&self, index: usize) -> Signature<'m> {
-        Signature(self.signatures().get(self.file, index))
+        Signature(self.signatures().get(self.words(), index))
     }
 }
 
@@ -148,9 +162,9 @@ fn verify(file: &[u8]) -> Result<()> {
         return Err(Problem::MisalignedModel);
     }
     Limit::Bytes.check(file.len())?;
-    let root = Table::root(file);
+    let root = Table::root(flatbuffer::words(file));
     Limit::Subgraphs.check(root.tables(2).len().max(root.tables(7).len()))?;
-    root.verify(schema::MODEL, &mut file.len())?;
+    root.verify(schema::MODEL, &mut Walk { file, visits: file.len() })?;
     match root.scalar(0, 0i32) as u32 {
         3 => Ok(()),
         found => Err(Problem::SchemaVersion { found }),
@@ -176,7 +190,7 @@ fn recognise(file: &[u8]) -> FileKind {
 /// A list of operators, with their tensors.
 #[derive(Clone, Copy)]
 pub struct Subgraph<'m> {
-    file: &'m [u8],
+    words: &'m [u32],
     tensors: Tables<'m>,
     operators: Tables<'m>,
     #[cfg(feature = "host")]
@@ -200,14 +214,14 @@ impl<'m> Subgraph<'m> {
 
     /// The indices of an operator's inputs.
     pub fn operator_inputs(&self, index: usize) -> &'m [i32] {
-        self.operators.get(self.file, index).vector(1)
+        self.operators.get(self.words, index).vector(1)
     }
 
     /// A tensor.
     #[inline(always)]
     pub fn tensor(&self, index: i32) -> Result<StoredTensor<'m>> {
         Ok(StoredTensor {
-            table: self.tensors.checked(self.file, index as usize, "tensor")?,
+            table: self.tensors.checked(self.words, index as usize, "tensor")?,
             #[cfg(feature = "host")]
             patch: self.patches.iter().find(|patch| patch.tensor == index),
         })
@@ -255,11 +269,6 @@ impl<'m> StoredOperator<'m> {
         (kind, Options(self.table.table(tag_field + 1)))
     }
 
-    /// The options of a custom operator.
-    pub fn custom_options(&self) -> Result<&'m [u8]> {
-        Ok(self.table.inline_or_appended(5, 9).unwrap_or_default())
-    }
-
     /// The indices of the tensors that carry the scales of values inside it.
     pub fn intermediates(&self) -> &'m [i32] {
         self.table.vector(8)
@@ -286,7 +295,7 @@ impl<'m> Signature<'m> {
         let names = self.0.tables(if is_input { 0 } else { 1 });
         let indices = 0..names.len().min(Limit::Operands.max() as usize);
         let entry =
-            indices.map(|i| names.get(self.0.file, i)).find(|e| e.scalar(1, 0i32) == tensor);
+            indices.map(|i| names.get(self.0.words, i)).find(|e| e.scalar(1, 0i32) == tensor);
         entry.map(|entry| entry.vector(0))
     }
 }

@@ -57,7 +57,7 @@ impl<'m> Options<'m> {
     /// Whether the operator has no options at all.
     #[inline]
     pub fn are_missing(&self) -> bool {
-        self.0.file.is_empty()
+        self.0.words.is_empty()
     }
 
     /// Whether a field is stored.

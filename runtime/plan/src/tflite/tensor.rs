@@ -83,7 +83,7 @@ impl<'m> StoredTensor<'m> {
             return Ok(None);
         }
         // A subtype keeps its type in the same field as a tensor.
-        dtype_of(&subtypes.get(self.table.file, 0)).map(Some)
+        dtype_of(&subtypes.get(self.table.words, 0)).map(Some)
     }
 
     /// Its scales and zero points, unchecked.

@@ -171,12 +171,11 @@ fn suit_tile(cx: &mut Lowering, constants: &mut Constants, layer: &Layer) -> Res
 
 /// For depthwise weights, which have each tap's together.
 fn suit_tile_by_tap(cx: &mut Lowering, constants: &mut Constants, layer: &Layer) -> Result<bool> {
-    let reorders = constants.order != WeightOrder::by_filter(layer);
-    if reorders && !constants.are_known() || !suit_tile(cx, constants, layer)? {
-        return Ok(false);
-    }
-    if reorders {
+    if constants.order != WeightOrder::by_filter(layer) {
+        if !constants.are_known() {
+            return Ok(false);
+        }
         constants.order_by_filter(cx, layer)?;
     }
-    Ok(true)
+    suit_tile(cx, constants, layer)
 }

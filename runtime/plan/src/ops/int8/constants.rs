@@ -7,10 +7,11 @@ use super::choice::Form;
 use super::steps::{MULTIPLIER_BYTES, UNPACK, nibble};
 use super::weighted::Weighted;
 use crate::lower::prelude::*;
-use goldcrest_kernels::fixed::Multiplier;
+use core::ops::Range;
+use goldcrest_kernels::fixed::{Multiplier, ScaleRatio};
 use goldcrest_kernels::int8::plain::WeightOrder;
 use goldcrest_kernels::int8::tame::{self, Channel, Totals};
-use goldcrest_kernels::int8::{Layer, Quantisation, matvec};
+use goldcrest_kernels::int8::{Layer, Quantisation, Requantise, matvec};
 
 pub(super) struct Constants {
     weights: Operand,
@@ -78,15 +79,25 @@ impl Constants {
         let any_zero = of.form == Form::FullyConnected && weights.quantization.scales.len() == 1;
         let scales = if any_zero { weights.scales(0) } else { weights.symmetric_scales(axis) }?;
         self.order.zero_point = weights.zero_point(0)?;
+        self.make_multipliers(cx, of, scales, may_share)
+    }
 
-        let multiplier =
-            |index| Multiplier::from_scales(of.input_scale, scales.get(index), of.sum_scale);
+    /// Not inlined, so that it is not on the stack while tensors are read.
+    #[inline(never)]
+    fn make_multipliers(
+        &mut self,
+        cx: &mut Lowering,
+        of: &Weighted,
+        scales: Scales,
+        may_share: bool,
+    ) -> Result<()> {
+        let ratio = ScaleRatio::new(of.input_scale, of.sum_scale);
         if may_share && !scales.is_per_channel() {
-            self.shared = multiplier(0);
-        } else {
-            self.multipliers = cx.table::<u8>(self.filters.saturating_mul(MULTIPLIER_BYTES))?.0;
-            (0..self.filters).for_each(|index| self.set_multiplier(cx, index, multiplier(index)));
+            self.shared = ratio.times(scales.get(0));
+            return Ok(());
         }
+        self.multipliers = cx.table::<u8>(self.filters.saturating_mul(MULTIPLIER_BYTES))?.0;
+        self.set_multipliers(cx, 0..self.filters, &|index| ratio.times(scales.get(index)));
         Ok(())
     }
 
@@ -113,9 +124,11 @@ impl Constants {
                     self.own_biases(cx, true)?;
                     self.repeat_shared(cx, self.filters)?;
                 }
-                cx.table_mut(self.biases)[index] = tamed.bias;
-                cx.table_mut::<u8>(self.biases)[4 * self.filters + index] = tamed.constant.into();
-                self.set_multiplier(cx, index, tamed.multiplier);
+                let (biases, marks) = words_and_bytes(cx, self.biases, self.filters);
+                if let Some((bias, mark)) = biases.get_mut(index).zip(marks.get_mut(index)) {
+                    (*bias, *mark) = (tamed.bias, tamed.constant.into());
+                }
+                self.set_multipliers(cx, index..next, &|_| tamed.multiplier);
             }
         }
         Ok(true)
@@ -132,28 +145,35 @@ impl Constants {
     ) -> Option<(usize, Channel, Totals)> {
         let [weights, biases, table] = [self.weights, self.biases, self.multipliers]
             .map(|data| cx.constant(data).unwrap_or_default());
-        let (biases, reach) = (biases.as_chunks().0, tame::reach(self.depth));
+        let (biases, reach) = (cast::<i32>(biases), tame::reach(self.depth));
         let (mantissas, shifts) = table.split_at_checked(4 * self.multiplier_count())?;
-        // Under one multiplier, only the largest bias can make a channel wild.
-        if shifts.is_empty() && first == 0 && !or_idle {
-            let bits =
-                biases.iter().fold(0, |bits, &bias| bits | i32::from_le_bytes(bias).unsigned_abs());
-            let worst = Channel { bias: bits as i32, multiplier: self.shared, constant: false };
-            (bits >> 31 != 0 || !worst.is_tame(reach)).then_some(())?;
-        }
-        for index in first..self.filters {
-            let own = mantissas.as_chunks().0.get(index).zip(shifts.get(index));
+        let channel = |index: usize, bias| {
+            let own = cast(mantissas).get(index).zip(shifts.get(index));
             let multiplier = own.map_or(self.shared, |(&mantissa, &shift)| Multiplier {
-                mantissa: i32::from_le_bytes(mantissa),
+                mantissa,
                 shift: -i32::from(shift as i8),
             });
-            let bias = i32::from_le_bytes(*biases.get(index)?);
-            let channel = Channel { bias, multiplier, constant: false };
-            if or_idle && self.in_place(weights, index).is_some_and(tame::is_idle) {
-                return Some((index, channel, Totals::default()));
-            }
-            if !channel.is_tame(reach) {
-                return Some((index, channel, self.totals(cx, index)));
+            Channel { bias, multiplier, constant: false }
+        };
+        // Usually every channel is tame, and two short loops show it.
+        let all_tame = first == 0 && {
+            let bits = biases.iter().fold(0, |bits, bias| bits | bias.unsigned_abs());
+            let is_mild = |&shift: &u8| Requantise::SHIFTS.contains(&shift.into());
+            bits >> 31 == 0 && channel(0, bits as i32).is_tame(reach) && shifts.iter().all(is_mild)
+        };
+        if all_tame && !or_idle {
+            return None;
+        }
+        let rows = if or_idle && self.is_matrix() { weights } else { &[] };
+        for index in first..self.filters {
+            let is_idle = rows.get(index * self.depth) == Some(&0)
+                && self.in_place(rows, index).is_some_and(tame::is_idle);
+            if is_idle || !all_tame {
+                let channel = channel(index, *biases.get(index)?);
+                if is_idle || !channel.is_tame(reach) {
+                    let totals = if is_idle { Totals::default() } else { self.totals(cx, index) };
+                    return Some((index, channel, totals));
+                }
             }
         }
         None
@@ -165,21 +185,21 @@ impl Constants {
         let zero_point = core::mem::replace(&mut self.quantisation.input_zero, origin);
         if origin != zero_point {
             self.own_biases(cx, false)?;
-            let is_matrix = !self.is_packed && self.order.filter_step as usize == self.depth;
             // The weights and the biases cannot be borrowed at once.
             for first in (0..self.filters).step_by(16) {
                 let gains = &mut [0; 16][..(self.filters - first).min(16)];
-                if is_matrix {
+                if self.is_matrix() {
                     let weights = cx.constant(self.weights).unwrap_or_default();
-                    let weights = bytemuck::cast_slice(&weights[first * self.depth..]);
+                    let weights = cast(weights.get(first * self.depth..).unwrap_or_default());
                     matvec::fold(weights, self.depth, [origin, zero_point], gains);
                 } else {
                     for (gain, index) in gains.iter_mut().zip(first..) {
                         *gain = self.totals(cx, index).fold(origin, zero_point);
                     }
                 }
+                let biases = words_and_bytes(cx, self.biases, self.filters).0;
                 for (bias, &gain) in
-                    cx.table_mut::<i32>(self.biases)[first..].iter_mut().zip(&*gains)
+                    biases.get_mut(first..).unwrap_or_default().iter_mut().zip(&*gains)
                 {
                     *bias = bias.wrapping_add(gain);
                 }
@@ -214,12 +234,16 @@ impl Constants {
         Ok(unpacked)
     }
 
-    /// A filter's weights, if they are int8 and together.
+    /// Whether the weights are int8, with each filter's together.
+    fn is_matrix(&self) -> bool {
+        !self.is_packed && self.order.filter_step as usize == self.depth
+    }
+
+    /// A filter's weights, if the weights are a matrix.
     #[inline]
     fn in_place<'b>(&self, bytes: &'b [u8], index: usize) -> Option<&'b [i8]> {
-        let is_plain = !self.is_packed && self.order.filter_step as usize == self.depth;
         let filter = bytes.get(index * self.depth..)?.get(..self.depth)?;
-        is_plain.then(|| bytemuck::cast_slice(filter))
+        self.is_matrix().then(|| bytemuck::cast_slice(filter))
     }
 
     #[inline]
@@ -246,10 +270,19 @@ impl Constants {
     }
 
     #[inline(never)]
-    fn set_multiplier(&self, cx: &mut Lowering, index: usize, multiplier: Multiplier) {
-        cx.table_mut(self.multipliers)[index] = multiplier.mantissa;
-        cx.table_mut(self.multipliers)[4 * self.multiplier_count() + index] =
-            -multiplier.shift as i8;
+    fn set_multipliers(
+        &self,
+        cx: &mut Lowering,
+        channels: Range<usize>,
+        of: &dyn Fn(usize) -> Multiplier,
+    ) {
+        let (mantissas, shifts) = words_and_bytes(cx, self.multipliers, self.multiplier_count());
+        for index in channels {
+            if let Some((mantissa, shift)) = mantissas.get_mut(index).zip(shifts.get_mut(index)) {
+                let multiplier = of(index);
+                (*mantissa, *shift) = (multiplier.mantissa, -multiplier.shift as i8);
+            }
+        }
     }
 
     /// Makes a table of `count` of the shared multiplier, unless there is a table.
@@ -257,7 +290,7 @@ impl Constants {
     pub fn repeat_shared(&mut self, cx: &mut Lowering, count: usize) -> Result<()> {
         if self.multiplier_count() == 0 {
             self.multipliers = cx.table::<u8>(count.saturating_mul(MULTIPLIER_BYTES))?.0;
-            (0..count).for_each(|index| self.set_multiplier(cx, index, self.shared));
+            self.set_multipliers(cx, 0..count, &|_| self.shared);
         }
         Ok(())
     }
@@ -269,10 +302,28 @@ impl Constants {
             let words = self.filters + if with_marks { self.filters.div_ceil(4) } else { 0 };
             self.biases =
                 cx.table_from(4 * words, [self.biases], |table: &mut [u8], [biases]| {
-                    table.iter_mut().zip(biases).for_each(|(to, &byte)| *to = byte);
+                    let len = biases.len().min(table.len());
+                    table[..len].copy_from_slice(&biases[..len]);
                 })?;
             self.owns_biases = true;
         }
         Ok(())
     }
+}
+
+/// A table of `count` words and then bytes: biases and marks, or mantissas and right shifts.
+#[inline(never)]
+fn words_and_bytes<'c>(
+    cx: &'c mut Lowering,
+    table: Operand,
+    count: usize,
+) -> (&'c mut [i32], &'c mut [i8]) {
+    let (words, bytes) = cx.table_mut(table).split_at_mut_checked(4 * count).unwrap_or_default();
+    (bytemuck::try_cast_slice_mut(words).unwrap_or_default(), bytes)
+}
+
+/// Constants are aligned for their type.
+#[inline(always)]
+fn cast<T: Pod>(bytes: &[u8]) -> &[T] {
+    bytemuck::try_cast_slice(bytes).unwrap_or_default()
 }

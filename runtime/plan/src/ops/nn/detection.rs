@@ -49,7 +49,7 @@ fn lower(cx: &mut Lowering, op: &Node) -> Result<()> {
     encodings.expect_shape(&[1, count, encoding_len.max(4)])?;
     anchors.expect_shape(&[count, 4])?;
 
-    let options = FlexMap::new(op.stored.custom_options()?)?;
+    let options = FlexMap::new(op.custom_options())?;
     let amount =
         |key, least| options.within(key, least..=Limit::Elements.max() as i32).map(|n| n as u32);
     let real = |key| options.float(key).map(Option::unwrap_or_default);

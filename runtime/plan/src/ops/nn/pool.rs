@@ -75,7 +75,7 @@ fn lower_unpool(cx: &mut Lowering, op: &Node) -> Result<()> {
     let [batches, height, width, depth] = input.dims()?;
     indices.expect_shape(&input.shape)?;
     // The options are the start of a C struct, `TfLitePoolParams`.
-    let options = op.stored.custom_options()?.first_chunk::<24>();
+    let options = op.custom_options().first_chunk::<24>();
     let options = options.ok_or(Problem::Invalid("the custom options are too short"))?;
     let [padding, stride_w, stride_h, taps_w, taps_h, activation]: [i32; 6] =
         bytemuck::cast(*options);

@@ -23,7 +23,7 @@ fn lower(cx: &mut Lowering, op: &Node) -> Result<()> {
     let ([batches, _, width, depth], [_, slots, _, _]) = (input.dims()?, declared.dims()?);
     input.expect_dim(1, 1)?;
     let output = cx.output(op, 0, DType::I8, &[batches, slots, width, depth])?;
-    let options = op.stored.custom_options()?;
+    let options = op.custom_options();
     let cycles =
         if options.is_empty() { None } else { FlexMap::new(options)?.int("cycles_max")? };
     let stride = match cycles {

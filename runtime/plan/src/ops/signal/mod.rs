@@ -14,7 +14,7 @@ const ANY: core::ops::RangeInclusive<i32> = 0..=i32::MAX;
 
 /// An option that must be in `allowed`, which has no negative value.
 fn option(op: &Node, key: &'static str, allowed: core::ops::RangeInclusive<i32>) -> Result<u32> {
-    Ok(FlexMap::new(op.stored.custom_options()?)?.within(key, allowed)? as u32)
+    Ok(FlexMap::new(op.custom_options())?.within(key, allowed)? as u32)
 }
 
 /// An input of one axis, and its length.

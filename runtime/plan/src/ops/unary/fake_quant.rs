@@ -53,7 +53,7 @@ fn lower_ranges(cx: &mut Lowering, op: &Node, channels: u32) -> Result<()> {
     let (input, mins, maxes) = (cx.input(op, 0)?, cx.input(op, 1)?, cx.input(op, 2)?);
     mins.expect_count(channels)?;
     maxes.expect_count(channels)?;
-    let options = FlexMap::new(op.stored.custom_options()?)?;
+    let options = FlexMap::new(op.custom_options())?;
     let narrow_range = options.int("narrow_range")?.is_some_and(|flag| flag != 0);
     let steps = steps(options.int("num_bits")?.unwrap_or(8), narrow_range)?;
     let output = cx.output(op, 0, DType::F32, &input.shape)?;
