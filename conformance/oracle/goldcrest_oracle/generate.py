@@ -26,6 +26,7 @@ def generate_one(out: Path, seed: int, only: str, index: int) -> tuple[str, str]
     recipe = choose(dice, [recipe for recipe in RECIPES if re.search(only, recipe.name)])
     name = f"{recipe.name}_{seed}_{index}"
     g = Graph(dice)
+    g.has_round_scales = index % 2 == 1
     g.finish(recipe.build(g, recipe.operator, recipe.dtype))
     try:
         case = judge(g, f"random {recipe.dtype} {recipe.operator}, seed {seed}, index {index}")

@@ -57,6 +57,7 @@ class Graph:
     def __init__(self, dice: Dice, model: Any = None) -> None:
         self.dice = dice
         self.judging = Judging()
+        self.has_round_scales = False
         self.model = model or tflite.ModelT()
         if model is None:
             self.model.version = 3
@@ -73,12 +74,16 @@ class Graph:
     def subgraph(self) -> Self:
         return type(self)(self.dice, self.model)
 
+    def scale(self, wanted: float) -> float:
+        """Round scales put many results on ties, where the last bit of a multiplier shows."""
+        return float(f"{wanted:.0e}") if self.has_round_scales else wanted
+
     def quant(self, dtype: str, reach: float = REACH) -> Quant | None:
         """Random quantisation for an activation, if its type takes any."""
         if dtype not in QUANTIZED:
             return None
         low, high = limits(dtype)
-        scale = 2 * reach * self.dice.real(0.7, 1.4) / (high - low)
+        scale = self.scale(2 * reach * self.dice.real(0.7, 1.4) / (high - low))
         if dtype == "int16":
             return Quant.of(scale)
         if self.dice.chance(0.1):

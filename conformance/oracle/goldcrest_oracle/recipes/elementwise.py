@@ -83,13 +83,26 @@ def squash(g: Graph, name: str, dtype: str) -> Tensor:
 
 
 @recipe("ADD SUB MUL", f"{NUMBERS} int8 int8 int64", 6)
-@recipe("DIV", "float32 int32 int8")
+@recipe("DIV", "float32 int32")
 def arithmetic(g: Graph, name: str, dtype: str) -> Tensor:
     left, right = operands(g, dtype, right=nonzero(g, dtype) if name == "DIV" else None)
     activation = g.dice.pick(*CLAMPS)
     if dtype == "int32" and activation != "NONE":
         g.judging.peers = LITERT  # TFLM ignores the activation.
     return layers.arithmetic(g, name, left, right, activation)
+
+
+@recipe("DIV", "int8")
+def quantized_div(g: Graph, name: str, dtype: str) -> Tensor:
+    """Both peers shift by more than a word for a dividend near zero, so no operand is near it."""
+
+    def operand(shape: tuple[int, ...]) -> Tensor:
+        quant = Quant.of(g.scale(g.dice.real(0.016, 0.032)), g.dice.between(-40, 40))
+        return g.tensor(dtype, shape, quant)
+
+    first, second = (operand(shape) for shape in g.dice.operand_shapes())
+    left, right = g.feed(first, nonzero(g, dtype)), g.operand(second, nonzero(g, dtype))
+    return layers.arithmetic(g, name, left, right, g.dice.pick(*CLAMPS))
 
 
 @recipe("FLOOR_DIV FLOOR_MOD", "float32 int32")
