@@ -11,6 +11,7 @@
 //! [`SHARING`] are placed exactly, and any more get room of their own.
 
 use crate::plan::ALIGN;
+use crate::workspace::stray;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
@@ -156,7 +157,7 @@ fn slack(buffers: &[Buffer]) -> u64 {
 }
 
 fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], rank: Rank) -> u32 {
-    let (queue, barred) = temporary.split_at_mut(buffers.len());
+    let (queue, barred) = temporary.split_at_mut_checked(buffers.len()).unwrap_or_else(|| stray());
     // The first of its near neighbours that a buffer can meet.
     let mut earliest = 0;
     for (id, entry) in queue.iter_mut().enumerate() {
@@ -173,19 +174,22 @@ fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], rank: Rank) -> 
 
     let (mut long_lived, mut span) = (0, 0u32);
     for position in (0..queue.len()).rev() {
-        let (id, earliest) = (queue[position] as u32 as usize >> 16, queue[position] as u16);
-        let is_long = usize::from(buffers[id].horizon) > id + NEAR;
+        let entry = *nth(queue, position) as u32;
+        let (id, earliest) = (entry as usize >> 16, usize::from(entry as u16));
+        let horizon = usize::from(nth(buffers, id).horizon);
+        let is_long = horizon > id + NEAR;
         if is_long && long_lived == SHARING {
             continue;
         }
         // The part of the queue that has been taken holds the long-lived buffers.
-        let long = &queue[queue.len() - long_lived..];
-        let near = earliest.into()..usize::from(buffers[id].horizon).max(id);
-        buffers[id].offset = lowest_free(buffers, id, near, long, barred);
-        span = span.max(buffers[id].offset.saturating_add(buffers[id].size));
+        let first_long = queue.len() - long_lived;
+        let long = queue.get(first_long..).unwrap_or_default();
+        let offset = lowest_free(buffers, id, earliest..horizon.max(id), long, barred);
+        let buffer = nth(buffers, id);
+        (buffer.offset, span) = (offset, span.max(offset.saturating_add(buffer.size)));
         if is_long {
             long_lived += 1;
-            queue[queue.len() - long_lived] = id as u64;
+            *nth(queue, first_long - 1) = id as u64;
         }
     }
     for buffer in buffers.iter_mut().filter(|buffer| buffer.offset == UNPLACED) {
@@ -197,30 +201,38 @@ fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], rank: Rank) -> 
 
 /// The lowest offset at which buffer `id` harms none of those that are placed and may meet it.
 fn lowest_free(
-    buffers: &[Buffer],
+    buffers: &mut [Buffer],
     id: usize,
     near: Range<usize>,
     long: &[u64],
     barred: &mut [u64],
 ) -> u32 {
-    let (buffer, mut count) = (&buffers[id], 0);
+    let (buffer, mut count) = (*nth(buffers, id), 0);
     for position in near.start..near.end + long.len() {
-        let other_id = match position.checked_sub(near.end) {
+        let other_id = match long.get(position.wrapping_sub(near.end)) {
             None => position,
-            Some(index) if long[index] < near.start as u64 => long[index] as usize,
+            Some(&other_id) if other_id < near.start as u64 => other_id as usize,
             Some(_) => continue,
         };
-        let other = &buffers[other_id];
-        if buffer.meets(other) && other.offset != UNPLACED {
+        let other = nth(buffers, other_id);
+        if other.offset != UNPLACED && buffer.meets(other) {
             let start = (other.offset + 1).saturating_sub(buffer.reach(id, other));
-            barred[count] = pack(start, other.offset.saturating_add(other.reach(other_id, buffer)));
+            let end = other.offset.saturating_add(other.reach(other_id, &buffer));
+            *nth(barred, count) = pack(start, end);
             count += 1;
         }
     }
-    sort(&mut barred[..count]);
-    barred[..count].iter().fold(0, |offset, &range| {
+    let barred = barred.get_mut(..count).unwrap_or_default();
+    sort(barred);
+    barred.iter().fold(0, |offset, &range| {
         if (range >> 32) as u32 <= offset { offset.max(range as u32) } else { offset }
     })
+}
+
+/// Indexing, in less flash.
+#[inline(always)]
+fn nth<T>(items: &mut [T], index: usize) -> &mut T {
+    items.get_mut(index).unwrap_or_else(|| stray())
 }
 
 fn pack(high: u32, low: u32) -> u64 {

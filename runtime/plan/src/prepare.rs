@@ -112,7 +112,8 @@ pub fn prepare(
 fn next_entry(model: &Model<'_>, settings: &Settings<'_>, search: &mut Search) -> Option<usize> {
     let count = model.signature_count();
     while search.position <= 2 * count {
-        let (index, is_first_pass) = (search.position % (count + 1), search.position <= count);
+        let is_first_pass = search.position <= count;
+        let index = search.position - if is_first_pass { 0 } else { count + 1 };
         search.position += 1;
         let signature = model.signature(index);
         let is_wanted = match settings.signature {
@@ -263,9 +264,12 @@ impl Lowering<'_> {
     ) -> Result<()> {
         let is_input = port < entry.inputs;
         let (index, slot) = match port.checked_sub(entry.inputs) {
-            None => (graph.stored.inputs[port as usize], Slot::Input(port as u16)),
-            Some(output) => (graph.stored.outputs[output as usize], Slot::Output(output as u16)),
+            None => (graph.stored.inputs.get(port as usize), Slot::Input(port as u16)),
+            Some(output) => {
+                (graph.stored.outputs.get(output as usize), Slot::Output(output as u16))
+            }
         };
+        let index = index.copied().unwrap_or(-1);
         let tensor = &mut Tensor::blank();
         tensor.read(&graph.stored, index, slot)?;
         if is_input && !graph.is_variable(index) {
@@ -283,7 +287,7 @@ impl Lowering<'_> {
             tensor.scales(tensor.quantization.axis as usize)?;
             tensor.zero_point(0)?;
         }
-        let own_name = || graph.stored.tensor(index).map_or(&[][..], |stored| stored.name());
+        let own_name = || graph.stored.known_tensor(index).name();
         let name = self.model_operand(signature.name_of(index, is_input).unwrap_or_else(own_name));
         *self.workspace.record(entry.port(port)) =
             Port { data: tensor.data, name, info: tensor.info() };

@@ -175,9 +175,10 @@ impl<'a> Workspace<'a> {
     }
 }
 
-/// Offsets come only from the workspace itself, never from the model.
+/// Nothing calls this: offsets and buffers' numbers come from the workspace, never from the model.
+/// One function for all takes less flash than the message of each index would.
 #[cold]
 #[inline(never)]
-fn stray() -> ! {
+pub(crate) fn stray() -> ! {
     unreachable!()
 }

@@ -31,7 +31,7 @@ impl<'g> Graph<'g> {
     /// Whether a tensor keeps its value from one run to the next.
     #[inline(never)]
     pub(crate) fn is_variable(&self, tensor: i32) -> bool {
-        self.stored.tensor(tensor).is_ok_and(|stored| stored.is_variable())
+        self.stored.known_tensor(tensor).is_variable()
     }
 
     /// One of its operators.
@@ -108,12 +108,12 @@ impl<'g> Node<'g> {
         list.get(usize::from(index)).copied().filter(|&i| i != -1)
     }
 
-    /// The position of the first of the row's type rules that this operator breaks, and the type.
-    fn broken_rule(&self, row: &Operator) -> Option<(usize, DType)> {
+    /// The position of the first of the row's type rules that this operator breaks, and how.
+    fn broken_rule(&self, row: &Operator) -> Option<(usize, Slot, DType)> {
         row.types.iter().enumerate().find_map(|(position, &(slot, types))| {
             // A tensor that cannot be read is the lowering's to report.
             let found = self.graph.stored.tensor(self.tensor_index(slot)?).ok()?.dtype().ok()?;
-            (!types.contains(found)).then_some((position, found))
+            (!types.contains(found)).then_some((position, slot, found))
         })
     }
 }
@@ -237,7 +237,8 @@ impl Lowering<'_> {
         let lower = self.choose_row(node)?;
         match self.treatment(node) {
             Treatment::Initial => {
-                self.once(graph.written_key(node.stored.outputs[0]), &mut |cx| lower(cx, node))
+                let variable = node.stored.outputs.first().copied().unwrap_or_default();
+                self.once(graph.written_key(variable), &mut |cx| lower(cx, node))
             }
             treatment => {
                 self.folding = treatment == Treatment::Folded;
@@ -267,9 +268,8 @@ impl Lowering<'_> {
                     return Ok(row.lower);
                 }
                 None => nearest = (usize::MAX, Problem::UnsupportedOperator),
-                Some((position, found)) if position >= nearest.0 => {
-                    nearest =
-                        (position, Problem::UnsupportedType { slot: row.types[position].0, found });
+                Some((position, slot, found)) if position >= nearest.0 => {
+                    nearest = (position, Problem::UnsupportedType { slot, found });
                 }
                 Some(_) => {}
             }

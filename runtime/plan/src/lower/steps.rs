@@ -181,7 +181,7 @@ impl Lowering<'_> {
             if output.is_constant() && !(self.folding && output.space() == Space::Plan) {
                 return Err(Problem::Invalid("the operator's state is a constant"));
             }
-            if inputs.iter().chain(&outputs[..i]).any(|other| other == output) {
+            if inputs.iter().chain(outputs.iter().take(i)).any(|other| other == output) {
                 return Err(Problem::Invalid("the operator uses a tensor that it writes twice"));
             }
         }

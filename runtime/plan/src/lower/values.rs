@@ -77,7 +77,7 @@ impl Lowering<'_> {
     fn look_up_stored(&mut self, graph: &Graph<'_>, tensor: &mut Tensor<'_>) -> Result<()> {
         tensor.expect_sized()?;
         let (bytes, is_variable) = {
-            let stored = graph.stored.tensor(tensor.index)?;
+            let stored = graph.stored.known_tensor(tensor.index);
             (graph.model.data(&stored)?, stored.is_variable())
         };
         let (expected, found, size) = (tensor.byte_len(), bytes.len() as u32, tensor.dtype.size());
@@ -89,14 +89,14 @@ impl Lowering<'_> {
             return Err(Problem::DataLength { slot: tensor.slot, expected, found });
         }
 
-        let bytes = &bytes[..expected as usize];
+        let bytes = bytes.get(..expected as usize).unwrap_or_default();
         tensor.data = self.model_operand(bytes);
         // The file is only four-aligned, so wider elements are copied wherever they lie in it.
         if size <= 4 && tensor.data.offset().is_multiple_of(size.max(1)) {
             return Ok(());
         }
-        let (data, copy) = self.table(bytes.len())?;
-        copy.copy_from_slice(bytes);
+        let (data, copy) = self.table::<u8>(bytes.len())?;
+        copy.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
         tensor.data = data;
         self.store(graph, tensor, false)
     }
@@ -130,7 +130,7 @@ impl Lowering<'_> {
         // A tensor list is held as one tensor of all its items.
         if tensor.dtype != DType::Variant {
             tensor.expect_type(dtype)?;
-            let stored = graph.stored.tensor(tensor.index)?;
+            let stored = graph.stored.known_tensor(tensor.index);
             if stored.has_rank() && self.settings.frames.is_none() && dtype != DType::Resource {
                 tensor.expect_rank(shape.len())?;
                 let signature = stored.shape_signature();
@@ -167,7 +167,7 @@ impl Lowering<'_> {
         owned: bool,
     ) -> Result<()> {
         if self.record_of(graph, tensor).value != TensorRecord::UNWRITTEN
-            || !graph.model.data(&graph.stored.tensor(tensor.index)?)?.is_empty()
+            || !graph.model.data(&graph.stored.known_tensor(tensor.index))?.is_empty()
         {
             return Err(Problem::AlreadyWritten(tensor.slot));
         }
@@ -189,7 +189,7 @@ impl Lowering<'_> {
         owned: bool,
     ) -> Result<()> {
         let mut shape = plan::END;
-        if !graph.stored.tensor(tensor.index).is_ok_and(|stored| *stored.dims() == *tensor.shape) {
+        if *graph.stored.known_tensor(tensor.index).dims() != *tensor.shape {
             shape = self.workspace.append(size_of::<Shape>())?;
             *self.workspace.record(shape) = tensor.shape;
         }

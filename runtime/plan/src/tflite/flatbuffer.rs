@@ -304,11 +304,11 @@ impl<'m> Tables<'m> {
         Table::new(words, self.0.get(index).and_then(position).unwrap_or(ABSENT))
     }
 
-    /// One of them. `what` names them in the error for a bad index.
+    /// Requires that there is one at `index`. `what` names them in the error.
     #[inline(always)]
-    pub fn checked(&self, words: &'m [u32], index: usize, what: &'static str) -> Result<Table<'m>> {
+    pub fn expect(&self, index: usize, what: &'static str) -> Result<()> {
         if index < self.len() {
-            Ok(self.get(words, index))
+            Ok(())
         } else {
             Err(Problem::index(what, index as i32, self.len()))
         }

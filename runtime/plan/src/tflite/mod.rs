@@ -76,7 +76,9 @@ impl<'m> Model<'m> {
     /// A subgraph.
     #[inline(always)]
     pub fn subgraph(&self, index: usize) -> Result<Subgraph<'m>> {
-        let table = self.subgraphs().checked(self.words(), index, "subgraph")?;
+        let subgraphs = self.subgraphs();
+        subgraphs.expect(index, "subgraph")?;
+        let table = subgraphs.get(self.words(), index);
         Ok(Subgraph {
             words: table.words,
             tensors: table.tables(0),
@@ -102,12 +104,11 @@ impl<'m> Model<'m> {
         subgraph: &Subgraph<'m>,
         index: usize,
     ) -> Result<()> {
-        to.table = subgraph.operators.checked(subgraph.words, index, "operator")?;
-        let code = self.codes.checked(
-            subgraph.words,
-            to.table.scalar(0, 0i32) as usize,
-            "operator code",
-        )?;
+        subgraph.operators.expect(index, "operator")?;
+        to.table = subgraph.operators.get(subgraph.words, index);
+        let code = to.table.scalar(0, 0u32) as usize;
+        self.codes.expect(code, "operator code")?;
+        let code = self.codes.get(subgraph.words, code);
         // Old files have only the one-byte field, and new ones saturate it.
         let found = code.scalar(3, 0i32).max(code.scalar(0, 0i8).into());
         let opcode = u8::try_from(found).ok().and_then(Opcode::from_integer);
@@ -130,7 +131,8 @@ impl<'m> Model<'m> {
             // By convention buffer 0 is empty, and some writers leave it out.
             0 if self.buffers.len() == 0 => Ok(&[]),
             index => {
-                let buffer = self.buffers.checked(tensor.table.words, index, "buffer")?;
+                self.buffers.expect(index, "buffer")?;
+                let buffer = self.buffers.get(tensor.table.words, index);
                 Ok(buffer.inline_or_appended(self.file, 0, 1))
             }
         }
@@ -220,11 +222,18 @@ impl<'m> Subgraph<'m> {
     /// A tensor.
     #[inline(always)]
     pub fn tensor(&self, index: i32) -> Result<StoredTensor<'m>> {
-        Ok(StoredTensor {
-            table: self.tensors.checked(self.words, index as usize, "tensor")?,
+        self.tensors.expect(index as usize, "tensor")?;
+        Ok(self.known_tensor(index))
+    }
+
+    /// A tensor whose index has been checked. Any other index gives one with no field.
+    #[inline(always)]
+    pub(crate) fn known_tensor(&self, index: i32) -> StoredTensor<'m> {
+        StoredTensor {
+            table: self.tensors.get(self.words, index as usize),
             #[cfg(feature = "host")]
             patch: self.patches.iter().find(|patch| patch.tensor == index),
-        })
+        }
     }
 }
 

@@ -48,7 +48,7 @@ fn wanted_shape(cx: &mut Lowering, op: &Node, shape: &mut Shape) -> Result<Optio
         // Old converters wrote a scalar's shape as [0].
         [0] if tensor.shape.is_empty() => Ok(None),
         dims if options.has(0) && !op.has_input(1) => set(dims),
-        _ => set(bytemuck::cast_slice(&tensor.shape)),
+        _ => set(bytemuck::must_cast_slice(&tensor.shape)),
     }
 }
 
