@@ -48,3 +48,14 @@ fn types(row: &Row) -> String {
 fn the_table_of_operators_is_current() {
     run(&Args { check: true }).unwrap();
 }
+
+#[test]
+fn every_row_of_the_table_has_a_case() {
+    let cases = crate::conform::load(&[crate::paths::root().join("conformance")], &[]).unwrap();
+    let settings = goldcrest_plan::prepare::Settings::DEFAULT;
+    let plans = cases.iter().flat_map(|case| host::prepare(&case.job.model, ops::ALL, &settings));
+    let used: std::collections::BTreeSet<_> = plans.flat_map(|plan| plan.rows).collect();
+    let rows = host::rows(ops::ALL).into_iter().enumerate();
+    let untried = rows.filter(|(index, _)| !used.contains(index)).map(|(_, row)| row.constant);
+    assert_eq!(untried.collect::<Vec<_>>(), [""; 0]);
+}

@@ -35,11 +35,6 @@ RANK_6 = {
     "REVERSE_V2 SPLIT UNPACK DYNAMIC_UPDATE_SLICE",
 }
 
-STABLEHLO = {
-    "float16": "SUBTRACT DIVIDE CLAMP COMPARE",
-    "int32": "DIVIDE REMAINDER POWER OR SELECT",
-}
-
 
 def as_float(g: Graph) -> bytes:
     """The model with every tensor dequantised, and no fused activation."""
@@ -156,10 +151,6 @@ def broadcast(
     return broadcast_along(g, g.input(dtype, source), axes, shape)
 
 
-def follow(recipe: Recipe, g: Graph) -> Result:
-    return recipe.build(g, recipe.operator, recipe.dtype)
-
-
 def zero_filters(g: Graph) -> Tensor:
     """Constant channels, at and off the zero point, that meet padded and unpadded windows."""
     sparse, x = layers.Storage(zero_share=0.6), g.input("int8", (1, 9, 8, 3))
@@ -225,22 +216,15 @@ def builds() -> Iterator[tuple[str, Build]]:
     for name, (kind, cells, time_major, last) in STREAMING.items():
         stack = partial(streaming, kind=kind, cells=cells, time_major=time_major, last=last)
         yield f"streaming/{name}", stack
-    for recipe in RECIPES:
-        family, _, operator = recipe.operator.partition("_")
-        if family == "STABLEHLO" and operator in STABLEHLO.get(recipe.dtype, "").split():
-            yield (
-                f"stablehlo/{operator.lower()}_{recipe.dtype}",
-                partial(follow, recipe),
-            )
     yield from written_unary.builds()
 
 
-def first_graph(recipe: Recipe, suits: Callable[[Graph], bool]) -> Graph:
+def first_graph(recipe: Recipe, suits: Callable[[Graph], bool], most: int = 600) -> Graph:
     """The first of a recipe's random graphs that suits, and is neither trivial nor large."""
     for seed in range(1000):
         g = Graph(Dice(zlib.crc32(recipe.name.encode()), seed))
         g.finish(recipe.build(g, recipe.operator, recipe.dtype))
-        if suits(g) and 6 <= math.prod(g.outputs[0].shape) <= 600:
+        if suits(g) and 6 <= math.prod(g.outputs[0].shape) <= most:
             return g
     raise ValueError(f"{recipe.name} makes no graph that suits")
 

@@ -6,29 +6,9 @@ from functools import partial
 import numpy as np
 from flatbuffers import flexbuffers
 
-from .case import Array
 from .graph import Graph
-from .recipes.elementwise import uniform
 from .recipes.table import Result
 from .tensor import Quant, Tensor
-
-# Each with the inputs that it is tried on.
-HYPERBOLIC: dict[str, tuple[Callable[..., Array], float, float]] = {
-    "Atanh": (np.arctanh, -0.98, 0.98),
-    "Asinh": (np.arcsinh, -3, 3),
-    "Acosh": (np.arccosh, 1.05, 3),
-    "FlexSinh": (np.sinh, -2, 2),
-    "FlexCosh": (np.cosh, -2, 2),
-}
-
-
-def hyperbolic(name: str, dtype: str, g: Graph) -> Tensor:
-    function, low, high = HYPERBOLIC[name]
-    steps, zero_point = (100, 9) if dtype == "int8" else (30000, 0)
-    x = g.tensor(dtype, (3, 29), Quant.of([high / steps], [zero_point]))
-    y = g.tensor(dtype, x.shape, Quant.of([4 / steps], [-zero_point]))
-    g.judging.peers, g.judging.mathematics = (), function
-    return g.apply(name, [g.feed(x, uniform(g, low, high))], y)
 
 
 def half_tanh(g: Graph) -> Tensor:
@@ -72,10 +52,6 @@ def custom_fake_quant(g: Graph) -> Tensor:
 
 
 def builds() -> Iterator[tuple[str, Callable[[Graph], Result]]]:
-    for name in HYPERBOLIC:
-        for dtype in ("int8", "int16"):
-            folder = f"hyperbolic/{name.removeprefix('Flex').lower()}_{dtype}"
-            yield folder, partial(hyperbolic, name, dtype)
     yield "half_precision/tanh", half_tanh
     yield "table_chain/straight", partial(chain, False)
     yield "table_chain/branched", partial(chain, True)

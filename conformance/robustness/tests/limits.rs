@@ -4,7 +4,7 @@ use goldcrest::{DType, Interpreter, Limit, Problem, ops};
 use goldcrest_plan::host::AlignedBytes;
 use goldcrest_plan::tflite::{Opcode, OptionsKind};
 use goldcrest_robustness::model::{Model, Subgraph, Tensor};
-use goldcrest_robustness::sized::{chain, long_lived, nested};
+use goldcrest_robustness::sized::{chain, long_lived, nested, stateful};
 
 const ARENA_BYTES: usize = 8 << 20;
 
@@ -194,4 +194,14 @@ fn bytes_of_the_arena() {
     let mut graph = long_lived(4);
     graph.tensors[0].shape = vec![100_000_000];
     assert_eq!(run(graph), Err(Problem::Limit(Limit::Bytes)));
+}
+
+#[test]
+fn many_variables_each_keep_their_own_state() {
+    const VARIABLES: usize = 300;
+    let mut graph = stateful(VARIABLES);
+    for (index, tensor) in graph.tensors.iter_mut().filter(|t| t.is_variable).enumerate() {
+        tensor.data = (index as f32).to_le_bytes().into();
+    }
+    assert_eq!(run(graph), Ok(3.0 + (0..VARIABLES).sum::<usize>() as f32));
 }

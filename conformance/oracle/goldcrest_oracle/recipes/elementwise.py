@@ -17,9 +17,14 @@ FORMULAS: dict[str, Callable[..., Array]] = {
     "STABLEHLO_EXPONENTIAL": np.exp,
     "STABLEHLO_LOGISTIC": lambda x: 1 / (1 + np.exp(-x)),
     "STABLEHLO_TANH": np.tanh,
-    "Asinh": np.arcsinh,
-    "Sinh": np.sinh,
-    "Cosh": np.cosh,
+}
+# Each with the inputs that it is tried on.
+HYPERBOLIC: dict[str, tuple[Callable[..., Array], float, float]] = {
+    "Atanh": (np.arctanh, -0.98, 0.98),
+    "Asinh": (np.arcsinh, -3, 3),
+    "Acosh": (np.arccosh, 1.05, 3),
+    "Sinh": (np.sinh, -2, 2),
+    "Cosh": (np.cosh, -2, 2),
 }
 
 
@@ -52,13 +57,16 @@ def joint_shape(tensors: list[Tensor]) -> tuple[int, ...]:
 @recipe("SIN COS SQUARE " + " ".join(FORMULAS), "float32", 0.5)
 @recipe("ABS NEG", "float32 int32 int8 int16")
 @recipe("EXP", "float32 int8")
-@recipe("ELU GELU RELU_0_TO_1 RELU_N1_TO_1", "float32 int8")
+@recipe("ELU", "float32 int8")
+@recipe("GELU RELU_0_TO_1 RELU_N1_TO_1", "float32 int8 int16")
 @recipe("HARD_SWISH", "float32 int8 uint8")
 @recipe("RELU RELU6", f"float32 {QUANT}")
 @recipe("LEAKY_RELU", "float32 int8 int16")
 def unary(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(0))
     g.judging.mathematics = np.negative if name == "NEG" and x.quant else FORMULAS.get(name)
+    if "_TO_1" in name and dtype == "int16":
+        g.judging.mathematics = lambda real: real.clip(-("N1" in name), 1)  # Neither peer has it.
     if name == "RELU6" and x.quant:
         g.judging.peers = LITERT  # TFLM ignores the output's quantisation.
     table = {
@@ -68,8 +76,7 @@ def unary(g: Graph, name: str, dtype: str) -> Tensor:
     return g.apply(name, [x], g.activation(dtype, x.shape), table)
 
 
-@recipe("LOG SQRT", "float32 int8")
-@recipe("RSQRT", "float32 int8 int16")
+@recipe("LOG SQRT RSQRT", "float32 int8 int16")
 def of_positive(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(), uniform(g, 0.2, 3))
     return g.apply(name, [x], g.activation(dtype, x.shape))
@@ -92,12 +99,14 @@ def arithmetic(g: Graph, name: str, dtype: str) -> Tensor:
     return layers.arithmetic(g, name, left, right, activation)
 
 
-@recipe("DIV", "int8")
+@recipe("DIV", QUANT)
 def quantized_div(g: Graph, name: str, dtype: str) -> Tensor:
     """Both peers shift by more than a word for a dividend near zero, so no operand is near it."""
 
     def operand(shape: tuple[int, ...]) -> Tensor:
-        quant = Quant.of(g.scale(g.dice.real(0.016, 0.032)), g.dice.between(-40, 40))
+        scale = g.scale(g.dice.real(0.016, 0.032))
+        zero_point = g.dice.between(-40, 40) + 128 * (dtype == "uint8")
+        quant = Quant.of(scale / 256) if dtype == "int16" else Quant.of(scale, zero_point)
         return g.tensor(dtype, shape, quant)
 
     first, second = (operand(shape) for shape in g.dice.operand_shapes())
@@ -128,12 +137,17 @@ def atan2(g: Graph, name: str, dtype: str) -> Tensor:
     return g.apply(name, pair, g.tensor(dtype, joint_shape(pair)))
 
 
-@recipe("Atanh Acosh", "float32", 0.5)
-def inverse_hyperbolic(g: Graph, name: str, dtype: str) -> Tensor:
-    formula, domain = (np.arctanh, (-1, 1)) if name == "Atanh" else (np.arccosh, (1, 50))
-    x = g.input(dtype, g.dice.shape(), uniform(g, *domain))
-    g.judging.mathematics = formula
-    return g.apply(name, [x], g.like(x))
+@recipe(" ".join(f"{name} Flex{name}" for name in HYPERBOLIC), "float32 int8 int16", 0.5)
+def hyperbolic(g: Graph, name: str, dtype: str) -> Tensor:
+    g.judging.mathematics, low, high = HYPERBOLIC[name.removeprefix("Flex")]
+    steps, zero_point = (100, 9) if dtype == "int8" else (30000, 0)
+
+    def tensor(shape: tuple[int, ...], reach: float, zero_point: int) -> Tensor:
+        quant = None if dtype == "float32" else Quant.of(reach / steps, zero_point)
+        return g.tensor(dtype, shape, quant)
+
+    x = g.feed(tensor(g.dice.shape(), high, zero_point), uniform(g, low, high))
+    return g.apply(name, [x], tensor(x.shape, 4, -zero_point))
 
 
 @recipe("MAXIMUM MINIMUM", f"{NUMBERS} int64", exact=True)
@@ -146,7 +160,7 @@ def extreme(g: Graph, name: str, dtype: str) -> Tensor:
 
 @recipe(
     "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL",
-    "float32 int32 int64 int8 int16",
+    f"{NUMBERS} int64",
     exact=True,
 )
 def compare(g: Graph, name: str, dtype: str) -> Tensor:
@@ -155,7 +169,7 @@ def compare(g: Graph, name: str, dtype: str) -> Tensor:
 
     left, right = g.dice.operand_shapes()
     x = g.input(dtype, left, few_values)
-    rescaled = dtype == "int8" and g.dice.chance()
+    rescaled = dtype in ("int8", "uint8") and g.dice.chance()
     pair = [
         x,
         g.feed(g.activation(dtype, right) if rescaled else g.like(x, right), few_values),
@@ -171,7 +185,7 @@ def compare(g: Graph, name: str, dtype: str) -> Tensor:
     "float32 int32",
     0.5,
 )
-@recipe("ADD_N", "float32 int32 int8")
+@recipe("ADD_N", "float32 int32 int8 int16")
 def same_shapes(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     terms = [
@@ -194,18 +208,22 @@ def select(g: Graph, name: str, dtype: str) -> Tensor:
     return g.apply(name, inputs, g.like(x, joint_shape(inputs) if name == "SELECT_V2" else shape))
 
 
-@recipe("PRELU", "float32 int8")
+@recipe("PRELU", f"float32 {QUANT}")
 def prelu(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(2, 4))
     alpha = g.activation(dtype, g.dice.broadcastable(x.shape[1:]), reach=0.6)
-    return g.apply(name, [x, g.fill(alpha, g.sample(alpha))], g.activation(dtype, x.shape))
+    slopes = g.sample(alpha)
+    if dtype == "int16":
+        # Neither peer takes int16 slopes.
+        g.judging.mathematics = lambda real: np.where(real < 0, real * alpha.decode(slopes), real)
+    return g.apply(name, [x, g.fill(alpha, slopes)], g.activation(dtype, x.shape))
 
 
 @recipe("QUANTIZE", f"float32 {QUANT}", 3)
 @recipe("DEQUANTIZE", f"float16 {QUANT}")
 def requantize(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape(0))
-    targets = {"uint8": "int8 uint8", "int16": "int8 int16"}.get(dtype, QUANT).split()
+    targets = ("int8 int16" if dtype == "int16" else QUANT).split()
     return g.apply(
         name,
         [x],
@@ -234,7 +252,7 @@ def bitcast(g: Graph, name: str, dtype: str) -> Tensor:
     return g.apply(name, [x], g.tensor("int32", x.shape))
 
 
-@recipe("BUCKETIZE", "float32 int32", 0.5, exact=True)
+@recipe("BUCKETIZE", "float32 int32 int64", 0.5, exact=True)
 def bucketize(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     boundaries = np.sort(g.dice.rng.normal(0, 2, g.dice.between(1, 6))).astype(np.float32)

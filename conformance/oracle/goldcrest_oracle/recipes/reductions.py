@@ -8,16 +8,21 @@ from ..graph import Graph, options
 from ..schema import tflite
 from ..tensor import Tensor
 from .elementwise import uniform
-from .table import QUANT, recipe
+from .table import NUMBERS, QUANT, recipe
 
 
-@recipe("MEAN", f"float32 int8 {QUANT}", 4)
-@recipe("SUM", "float32 int32 int8 int16", 2)
-@recipe("REDUCE_PROD", "float32")
-@recipe("REDUCE_MAX REDUCE_MIN", "float32 int32 int8 int16", exact=True)
+@recipe("MEAN", f"{NUMBERS} int8 int64", 4)
+@recipe("SUM", f"{NUMBERS} int64", 2)
+@recipe("REDUCE_PROD", "float32 int8 int16 int64")
+@recipe("REDUCE_MAX REDUCE_MIN", f"{NUMBERS} int64", exact=True)
 @recipe("REDUCE_ALL REDUCE_ANY", "bool", exact=True)
 def reduce(g: Graph, name: str, dtype: str) -> Tensor:
-    x = g.input(dtype, g.dice.shape(), uniform(g, 0.9, 1.1) if name == "REDUCE_PROD" else None)
+    factors = (
+        (lambda shape: g.dice.rng.choice([1, 1, 1, -1, 2], shape))
+        if dtype == "int64"
+        else uniform(g, 0.9, 1.1)
+    )
+    x = g.input(dtype, g.dice.shape(), factors if name == "REDUCE_PROD" else None)
     axes = [1, 2] if x.rank == 4 and g.dice.chance() else g.dice.axes(x.rank)
     keep = g.dice.chance()
     shape = x.blank().sum(tuple(axes), keepdims=keep).shape
@@ -27,10 +32,13 @@ def reduce(g: Graph, name: str, dtype: str) -> Tensor:
     return g.apply(name, [x, g.constant(written)], y, options("Reducer", keepDims=keep))
 
 
-@recipe("ARG_MAX ARG_MIN", "float32 int32 int8", exact=True)
+@recipe("ARG_MAX ARG_MIN", f"{NUMBERS} bool", exact=True)
 def arg_extreme(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     axis, index = g.dice.axis(x.rank), g.dice.pick("int32", "int32", "int64")
+    if dtype == "int16":
+        sign = 1 if name == "ARG_MAX" else -1
+        g.judging.mathematics = lambda real: np.argmax(sign * real, axis)  # Neither peer has it.
     table = options(
         name.title().replace("_", ""),
         outputType=getattr(tflite.TensorType, index.upper()),
@@ -38,7 +46,7 @@ def arg_extreme(g: Graph, name: str, dtype: str) -> Tensor:
     return g.apply(name, [x, g.constant(axis)], g.tensor(index, x.blank().sum(axis).shape), table)
 
 
-@recipe("CUMSUM", "float32 int32 int8")
+@recipe("CUMSUM", "float32 int32 int64 int8 int16")
 def cumsum(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.dice.shape())
     axis, exclusive, reverse = g.dice.axis(x.rank), g.dice.chance(), g.dice.chance()
@@ -53,7 +61,7 @@ def cumsum(g: Graph, name: str, dtype: str) -> Tensor:
     return g.apply(name, [x, g.constant(axis)], g.activation(dtype, x.shape, reach=8), table)
 
 
-@recipe("TOPK_V2", "float32 int32 int8", exact=True)
+@recipe("TOPK_V2", f"{NUMBERS} int64", exact=True)
 def top_k(g: Graph, name: str, dtype: str) -> list[Tensor]:
     x = g.input(dtype, g.dice.shape())
     shape = (*x.shape[:-1], g.dice.between(1, x.shape[-1]))
@@ -82,11 +90,11 @@ def local_response(g: Graph, name: str, dtype: str) -> Tensor:
 
 @recipe(
     "SEGMENT_SUM " + " ".join(f"UNSORTED_SEGMENT_{how}" for how in ("SUM", "PROD", "MAX", "MIN")),
-    "float32",
+    "float32 int32",
     0.5,
 )
 def segments(g: Graph, name: str, dtype: str) -> Tensor:
-    x = g.input(dtype, g.dice.shape(1, 4))
+    x = g.input(dtype, g.dice.shape(1, 4), uniform(g, -2, 2))
     count = g.dice.between(1, x.shape[0])
     # No segment is empty: its extreme would be the largest float, and so would the tolerance.
     ids = np.arange(x.shape[0]) % count

@@ -1,0 +1,41 @@
+"""Writes a case for each type of the operators that have many.
+
+`python -m goldcrest_oracle.each_type OUT`; conformance/types.tar.gz is that folder, packed.
+"""
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from .case import Case
+from .graph import Graph
+from .judge import judge
+from .recipes import RECIPES, Recipe
+from .written import first_graph
+
+FAMILIES = ("elementwise", "rare_types", "reductions", "stablehlo")
+OPERATORS = ("BATCH_MATMUL", "STABLEHLO_TRANSPOSE", "TRANSPOSE_CONV")
+
+
+def suits(recipe: Recipe, g: Graph) -> bool:
+    """The other cases have QUANTIZE into the narrow types."""
+    return recipe.operator != "QUANTIZE" or g.outputs[0].dtype == "int16"
+
+
+def cases() -> Iterator[tuple[str, Case]]:
+    wanted = {
+        (recipe.operator, recipe.dtype): recipe
+        for recipe in RECIPES
+        if recipe.family in FAMILIES or recipe.operator in OPERATORS
+    }
+    for (operator, dtype), recipe in wanted.items():
+        g = first_graph(recipe, partial(suits, recipe), most=60)
+        yield f"{operator.lower()}/{dtype}", judge(g, f"{dtype} {operator}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    for folder, case in cases():
+        case.write(Path(sys.argv[1]) / folder)
