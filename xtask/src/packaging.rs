@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Error, Result, ensure};
 use flate2::read::GzDecoder;
@@ -102,7 +102,14 @@ fn firmware(dir: &Path, git_url: Option<&str>) -> Result<()> {
     let folders = std::env::split_paths(&path).chain(qemu.parent().map(Path::to_owned));
     let printed = run.env("PATH", std::env::join_paths(folders)?).read()?;
     ensure!(!printed.is_empty() && printed == expected, "the firmware printed {printed:?}");
-    Ok(())
+
+    // Editing the model alone must build the firmware again.
+    let model = project.join("model.tflite");
+    let good = fs::read(&model)?;
+    fs::write(&model, &good[..good.len() / 2])?;
+    let complaint = String::from_utf8(run.stderr(Stdio::piped()).output()?.stderr)?;
+    ensure!(complaint.contains("truncated"), "a broken model gave {complaint:?}");
+    Ok(fs::write(model, good)?)
 }
 
 /// Installs the command line from `source`, and has it check the project's model.
