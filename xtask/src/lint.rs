@@ -25,6 +25,7 @@ const PYTHON_SOURCE: &[&str] = &[
 pub fn run() -> Result<()> {
     format()?;
     host()?;
+    documentation()?;
     firmware()?;
     python()
 }
@@ -43,6 +44,13 @@ pub fn host() -> Result<()> {
     cargo().args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(DENY).run()?;
     let fuzz = ["--manifest-path=fuzz/Cargo.toml", "--target-dir=target", "--no-default-features"];
     cargo().args(["clippy", "--quiet"]).args(fuzz).args(DENY).run()
+}
+
+/// Missing pages are clippy's to find, and broken links rustdoc's.
+pub fn documentation() -> Result<()> {
+    let mut doc = cargo();
+    doc.args(["doc", "--quiet", "--no-deps"]).env("RUSTDOCFLAGS", DENY[1]);
+    doc.args(crate::packaging::PUBLISHED.map(|name| format!("--package={name}"))).run()
 }
 
 /// Makes a `cargo build` lint the crates of its workspace, which spares their dependencies a second

@@ -12,7 +12,7 @@ use crate::process::{CommandExt, cargo};
 use crate::{paths, setup};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const PUBLISHED: [&str; 6] = [
+pub const PUBLISHED: [&str; 6] = [
     "goldcrest",
     "goldcrest-cli",
     "goldcrest-kernels",
@@ -21,19 +21,18 @@ const PUBLISHED: [&str; 6] = [
     "goldcrest-plan",
 ];
 
-/// From the archives that `cargo package` makes. Between them, the firmware and the command line
-/// compile every published one, so cargo need not verify them too.
+/// From the archives that `cargo package` makes. It builds each alone, which shows a feature of a
+/// dependency that only some other crate asks for.
 pub fn from_packages() -> Result<()> {
     let dir = tempfile::tempdir()?;
     let dir = dir.path();
-    let mut package = cargo();
-    package.args(["package", "--quiet", "--no-verify", "--allow-dirty", "--target-dir"]).arg(dir);
-    package.arg("--workspace").run()?;
+    let built = paths::root().join("target/packaging");
+    user_cargo(paths::root()).args(["package", "--quiet", "--workspace", "--allow-dirty"]).run()?;
 
     // This stands in for the registry, in every folder below.
     let mut config = String::from("[patch.crates-io]\n");
     for name in PUBLISHED {
-        let archive = File::open(dir.join(format!("package/{name}-{VERSION}.crate")))?;
+        let archive = File::open(built.join(format!("package/{name}-{VERSION}.crate")))?;
         tar::Archive::new(GzDecoder::new(archive)).unpack(dir)?;
         config += &format!("{name} = {{ path = \"{name}-{VERSION}\" }}\n");
     }

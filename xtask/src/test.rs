@@ -82,6 +82,7 @@ fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
         step("lint: format", lint::format),
         step("lint: Python", lint::python),
         step("lint: host", lint::host),
+        step("lint: rustdoc", lint::documentation),
         step("lint: firmware", lint::firmware),
         // These include the checks that generated files are current.
         step("host tests", || cargo().args(["test", "--quiet", "--workspace"]).run()),
