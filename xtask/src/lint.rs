@@ -49,7 +49,7 @@ pub fn host() -> Result<()> {
 /// Missing pages are clippy's to find, and broken links rustdoc's.
 pub fn documentation() -> Result<()> {
     let mut doc = cargo();
-    doc.args(["doc", "--quiet", "--no-deps"]).env("RUSTDOCFLAGS", DENY[1]);
+    doc.args(["doc", "--quiet", "--no-deps", "--keep-going"]).env("RUSTDOCFLAGS", DENY[1]);
     doc.args(crate::packaging::PUBLISHED.map(|name| format!("--package={name}"))).run()
 }
 

@@ -82,7 +82,6 @@ fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
         step("lint: format", lint::format),
         step("lint: Python", lint::python),
         step("lint: host", lint::host),
-        step("lint: rustdoc", lint::documentation),
         step("lint: firmware", lint::firmware),
         // These include the checks that generated files are current.
         step("host tests", || cargo().args(["test", "--quiet", "--workspace"]).run()),
@@ -116,6 +115,7 @@ fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
         }
     }
     if full {
+        steps.push(step("lint: rustdoc", lint::documentation));
         steps.push(step("oracle", crate::oracle::self_test));
     }
     steps

@@ -1,4 +1,4 @@
-//! TFLM's integer gate arithmetic on runs of cells. With [`Multiplier`] as their [`Scale`] these
+//! TFLM's integer gate arithmetic on runs of cells. With [`Multiplier`] as their `Scale` these
 //! are the plain twins of each back end's `lstm` family.
 
 use crate::fixed::{Clamp, Multiplier};
