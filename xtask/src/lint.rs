@@ -46,7 +46,7 @@ pub fn host() -> Result<()> {
     cargo().args(["clippy", "--quiet"]).args(fuzz).args(DENY).run()
 }
 
-/// Missing pages are clippy's to find, and broken links rustdoc's.
+/// Finds broken links. Clippy finds what has no documentation.
 pub fn documentation() -> Result<()> {
     let mut doc = cargo();
     doc.args(["doc", "--quiet", "--no-deps", "--keep-going"]).env("RUSTDOCFLAGS", DENY[1]);

@@ -53,7 +53,8 @@ impl Lowering<'_> {
         self.sized_state(record, bytes)
     }
 
-    /// The offset of a key's record, which has no bytes if it is new.
+    /// The offset of a key's record, which has no bytes if it is new. The records are found
+    /// through their tree, so that loading stays linear in their number.
     pub(crate) fn state_record(&mut self, StateKey(key): StateKey) -> Result<u32> {
         let (mut at, mut parent, mut bits) = (self.workspace.header().state_records, END, key);
         let mut branch = 0;

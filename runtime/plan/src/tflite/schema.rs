@@ -27,8 +27,8 @@ const SUBGRAPH: Schema =
 const TENSOR: Schema =
     &[(0, Words), (3, Bytes), (4, Table(&[(2, Words), (3, Longs)])), (7, Words), (9, Tables(&[]))];
 
-/// Inputs, outputs, options, custom options, intermediates, large custom options, options of the second union. Vectors in
-/// options are checked when they are read.
+/// Inputs, outputs, options, custom options, intermediates, large custom options, options of the
+/// second union. Vectors in options are checked when they are read.
 const OPERATOR: Schema = &[
     (1, Operands),
     (2, Operands),
