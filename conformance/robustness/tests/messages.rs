@@ -122,3 +122,14 @@ fn a_model_for_another_runtime_is_named() {
         assert_refusal_says(&Model::from(graph).write(), &parts);
     }
 }
+
+#[test]
+fn an_operator_cannot_read_its_own_output() {
+    for position in [0, 2] {
+        let mut graph = Subgraph::identity();
+        let clamp = graph.apply(Opcode::STABLEHLO_CLAMP, &[0; 3], DType::F32);
+        clamp.inputs[position] = clamp.outputs[0];
+        let fault = format!("input {position} is read before any operator writes it");
+        assert_refusal_says(&Model::from(graph).write(), &[&fault]);
+    }
+}

@@ -81,6 +81,12 @@ impl Lowering<'_> {
         op.read_declared(output, Slot::Output(index as u16))?;
         self.settle(op.graph, output, dtype, shape)?;
         let is_variable = op.graph.is_variable(output.index);
+        // A lowering may read an input after this, and would take the new memory for a value.
+        if !is_variable
+            && let Some(input) = op.stored.inputs.iter().position(|&input| input == output.index)
+        {
+            return Err(Problem::NotWritten(Slot::Input(input as u16)));
+        }
         if let Some(source) = source {
             // Only a handle may become a handle: its place is trusted.
             if dtype.bits() == 0 || source.dtype.bits() == 0 {
