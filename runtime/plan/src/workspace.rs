@@ -67,13 +67,18 @@ impl<'a> Workspace<'a> {
         self.tensors_at - self.buffer_count * size_of::<Buffer>()
     }
 
-    /// Checks that `more` bytes are free, and counts them towards the peak.
+    /// Checks that `more` bytes are free, and counts them towards the peak. After one failure every
+    /// call fails, so a caller that was only asking about a tensor cannot hide it.
     fn need(&mut self, more: usize) -> Result<()> {
         let needed = (self.plan_len + self.bytes.len() - self.buffers_at()).saturating_add(more);
         Limit::Bytes.check(needed)?;
         self.peak = self.peak.max(needed);
-        if needed > self.bytes.len() {
-            return Err(Problem::ArenaTooSmall { needed: needed as u32, found: 0, exact: false });
+        if self.peak > self.bytes.len() {
+            return Err(Problem::ArenaTooSmall {
+                needed: self.peak as u32,
+                found: 0,
+                exact: false,
+            });
         }
         Ok(())
     }
