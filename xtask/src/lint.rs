@@ -24,9 +24,11 @@ const PYTHON_SOURCE: &[&str] = &[
 
 pub fn run() -> Result<()> {
     format()?;
-    host()?;
+    cargo().args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(DENY).run()?;
+    fuzzer()?;
     documentation()?;
-    firmware()?;
+    let mut emulated = BOARDS.iter().filter(|board| board.hardware.is_none());
+    emulated.try_for_each(|board| firmware(board).with_context(|| format!("on {}", board.name)))?;
     python()
 }
 
@@ -40,8 +42,7 @@ pub fn format() -> Result<()> {
     Ok(())
 }
 
-pub fn host() -> Result<()> {
-    cargo().args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(DENY).run()?;
+pub fn fuzzer() -> Result<()> {
     let fuzz = ["--manifest-path=fuzz/Cargo.toml", "--target-dir=target", "--no-default-features"];
     cargo().args(["clippy", "--quiet"]).args(fuzz).args(DENY).run()
 }
@@ -54,27 +55,25 @@ pub fn documentation() -> Result<()> {
 }
 
 /// Makes a `cargo build` lint the crates of its workspace, which spares their dependencies a second
-/// compilation. So real boards and examples are linted as they are tested.
+/// compilation. So `cargo xtask test` lints the host's crates, the boards and the examples as it
+/// tests them.
 pub fn while_building(build: &mut Command) {
     build.env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver").env("CLIPPY_ARGS", DENY[1]);
 }
 
-/// Each back end of the kernels, each of QEMU's boards, and the programs on each architecture.
-pub fn firmware() -> Result<()> {
-    let mut seen = Vec::new();
-    for board in BOARDS.iter().filter(|board| board.hardware.is_none()) {
-        let context = || format!("on {}", board.name);
-        if !seen.contains(&board.isa) {
-            seen.push(board.isa);
-            libraries(board).with_context(context)?;
-            if matches!(board.isa, Isa::Dsp | Isa::Rv32) {
-                programs(board).with_context(context)?;
-            }
+/// The crate of one of QEMU's boards, and its back end of the kernels unless an earlier board has it.
+pub fn firmware(board: &'static Board) -> Result<()> {
+    if BOARDS.iter().find(|other| other.isa == board.isa).is_some_and(|b| b.name == board.name) {
+        libraries(board)?;
+        if board.isa == Isa::Dsp {
+            programs(board)?;
         }
-        // The tests build the runtime for this board in any case.
-        let mut build = Program::test("guards").cargo("build", board)?;
+    }
+    // These programs differ between the architectures.
+    for name in ["bench", "guards"] {
+        let mut build = Program::test(name).cargo("build", board)?;
         while_building(&mut build);
-        Firmware::link(board, "lint", "dev", build).with_context(context)?;
+        Firmware::link(board, "lint", "dev", build)?;
     }
     Ok(())
 }

@@ -82,7 +82,10 @@ pub fn self_test() -> Result<()> {
 /// Runs the cases in `batch`, deletes those that pass, and says which did.
 fn keep_failures(batch: &Path, board: Option<&'static Board>) -> Result<Vec<bool>> {
     let cases = conform::load(&[batch.to_owned()], &[])?;
-    let passes = conform::passes(&cases, &conform::Args { board, ..Default::default() })?;
+    let passes = conform::passes(
+        &cases.iter().collect::<Vec<_>>(),
+        &conform::Args { board, ..Default::default() },
+    )?;
     for (case, _) in cases.iter().zip(&passes).filter(|(_, passed)| **passed) {
         fs::remove_dir_all(&case.path)?;
     }

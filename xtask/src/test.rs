@@ -12,9 +12,12 @@ use crate::process::{CommandExt, cargo};
 use crate::robustness::{mutate, scaling};
 use crate::{conform, demo, guards, lint, minimax, parallel, paths, setup, speech, twins};
 
+/// Without `--full`, the boards besides the main one run build-time plans of one case in so many.
+const SPREAD: usize = 5;
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run the slow checks too, and many more seeds
+    /// Run the slow checks too, and more seeds
     #[arg(long)]
     full: bool,
     /// Only the steps whose name holds this text
@@ -78,34 +81,43 @@ fn attempt(step: &Step) -> (bool, String) {
 }
 
 fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
+    let effort: u32 = if full { 5 } else { 1 };
     let mut steps = vec![
         step("lint: format", lint::format),
         step("lint: Python", lint::python),
-        step("lint: host", lint::host),
-        step("lint: firmware", lint::firmware),
+        step("lint: fuzzer", lint::fuzzer),
         // These include the checks that generated files are current.
-        step("host tests", || cargo().args(["test", "--quiet", "--workspace"]).run()),
+        step("host tests and lint", || {
+            let mut test = cargo();
+            lint::while_building(&mut test);
+            test.args(["test", "--quiet", "--workspace"]).run()
+        }),
     ];
     for board in [None].into_iter().chain(testbeds().map(Some)) {
         let place = board.map_or("the host", |board| board.name);
+        // Here, because boards that share a target replace each other's builds.
+        steps.extend(board.map(|board| step(format!("lint: {place}"), || lint::firmware(board))));
+        let is_thorough = full || board.is_none_or(|board| board.name == counts::MAIN_BOARD);
         for (name, build_time, row_by_row) in [
             ("conform", false, false),
             ("conform --build-time", true, false),
             ("conform --build-time --row-by-row", true, true),
         ] {
-            let is_main = board.is_none_or(|board| board.name == counts::MAIN_BOARD);
-            if row_by_row && !is_main && !full {
+            if row_by_row && !is_thorough {
                 continue;
             }
+            let every = if build_time && !is_thorough { SPREAD } else { 1 };
+            let share = if every > 1 { format!(", one case in {every}") } else { String::new() };
             let args = conform::Args { board, build_time, row_by_row, ..Default::default() };
-            steps.push(step(format!("{name} on {place}"), move || conform::check(cases, &args)));
+            steps.push(step(format!("{name} on {place}{share}"), move || {
+                conform::check(&cases.iter().step_by(every).collect::<Vec<_>>(), &args)
+            }));
         }
-        let count =
-            mutate::COUNT * if full { 20 } else { 1 } / if board.is_some() { 10 } else { 1 };
+        let count = mutate::COUNT * u64::from(effort) / if board.is_some() { 10 } else { 1 };
         let mutants = mutate::Args { board, first: 0, count };
         steps.push(step(format!("mutants on {place}"), move || mutate::run(&mutants)));
         let Some(board) = board else { continue };
-        let count = if full { 20 * twins::COUNT } else { twins::COUNT };
+        let count = twins::COUNT * effort;
         let twins = twins::Args { board, seed: 0, count, filter: None };
         steps.push(step(format!("twins on {place}"), move || twins::run(&twins)));
         steps

@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    check(&load(&args.dirs, &args.only)?, args)
+    check(&load(&args.dirs, &args.only)?.iter().collect::<Vec<_>>(), args)
 }
 
 /// The cases under `dirs`. If `only` has any texts, a case's path must hold one of them.
@@ -57,12 +57,12 @@ pub fn load(dirs: &[PathBuf], only: &[String]) -> Result<Vec<Case>> {
 }
 
 /// Runs `cases` as `args` say, lists the failures, and fails if there are any.
-pub fn check(cases: &[Case], args: &Args) -> Result<()> {
+pub fn check(cases: &[&Case], args: &Args) -> Result<()> {
     crate::tally(passes(cases, args)?.into_iter())
 }
 
 /// Runs `cases` as `args` say, lists the failures, and says which passed.
-pub fn passes(cases: &[Case], args: &Args) -> Result<Vec<bool>> {
+pub fn passes(cases: &[&Case], args: &Args) -> Result<Vec<bool>> {
     let jobs: Vec<_> = cases.iter().map(|case| &case.job).collect();
     let workers = Worker::all_for(args.board)?;
     let mut verdicts: Vec<Result<String>> = cases.iter().map(|_| Ok(String::new())).collect();
