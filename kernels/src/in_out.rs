@@ -68,6 +68,20 @@ impl<'a, I: bytemuck::Pod, O: bytemuck::Pod> InOut<'a, I, O> {
             self.output()[index] = value;
         }
     }
+
+    /// As [`map`](Self::map), for only the elements at `indices`. `None` if one is out of range.
+    #[inline]
+    pub(crate) fn map_at(
+        &mut self,
+        indices: impl Iterator<Item = usize>,
+        mut f: impl FnMut(I) -> O,
+    ) -> Option<()> {
+        for index in indices {
+            let value = f(*self.input().get(index)?);
+            *self.output().get_mut(index)? = value;
+        }
+        Some(())
+    }
 }
 
 #[cfg(test)]

@@ -2,6 +2,8 @@
 //!
 //! Only [`math`] is public. The hidden modules serve the runtime, and change with it. Nothing here
 //! depends on a file format, an arena or a board.
+//!
+//! No kernel panics. One that returns an `Option` returns `None` if its slices do not match its shapes.
 #![no_std]
 
 #[cfg(test)]
@@ -30,6 +32,8 @@ pub mod nn;
 pub mod recurrent;
 #[doc(hidden)]
 pub mod signal;
+#[doc(hidden)]
+pub mod slices;
 #[doc(hidden)]
 pub mod unary;
 #[doc(hidden)]

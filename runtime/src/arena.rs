@@ -14,6 +14,26 @@ impl<const N: usize> Arena<N> {
     pub const fn new() -> Self {
         Self([0; N])
     }
+
+    /// Its first `FIRST` words, and the `SECOND` after them. The macros check that it has so many.
+    // Not inlined, so that the optimiser sees the arena's alignment and removes the check of it.
+    #[doc(hidden)]
+    #[inline(never)]
+    pub fn split_words<const FIRST: usize, const SECOND: usize>(
+        &mut self,
+    ) -> (&mut [u64; FIRST], &mut [u64; SECOND]) {
+        let words = bytemuck::try_cast_slice_mut(self.0.as_chunks_mut::<8>().0);
+        let (first, rest) = of_constant_size(words.ok().and_then(<[u64]>::split_first_chunk_mut));
+        (first, of_constant_size(rest.first_chunk_mut()))
+    }
+}
+
+/// Unwraps a part of an array, where every length is a constant that is known to fit. The optimiser
+/// removes the panic, and `cargo xtask no-panic` checks that it does.
+#[inline(always)]
+pub(crate) fn of_constant_size<T>(part: Option<T>) -> T {
+    let Some(part) = part else { unreachable!() };
+    part
 }
 
 impl<const N: usize> Default for Arena<N> {

@@ -22,6 +22,7 @@
 use crate::{Element, Quantization};
 use core::ops::Deref;
 use goldcrest_kernels::signal::detector::Trigger;
+use goldcrest_kernels::slices::shift_down;
 
 /// The features of one frame, from a [`front_end`](crate::front_end). It dereferences to the `N`
 /// stored values.
@@ -52,8 +53,8 @@ impl<'a, const N: usize> Frame<'a, N> {
         quantization: Quantization,
     ) {
         const { assert!(LEN >= N && LEN.is_multiple_of(N), "the window must hold whole frames") };
-        window.copy_within(N.., 0);
-        for (element, real) in window[LEN - N..].iter_mut().zip(self.reals()) {
+        let newest = shift_down(window, N).unwrap_or_default();
+        for (element, real) in newest.iter_mut().zip(self.reals()) {
             *element = T::quantize(real, quantization);
         }
     }

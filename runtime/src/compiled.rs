@@ -3,14 +3,13 @@
 //! The compiler has checked every operand, so generated kernels and copies are called directly,
 //! with plain pointers. Only a library kernel goes through the checks of [`Io`].
 
-use crate::run::{Dispatch, Kernels, Position, Shown, run_split};
+use crate::instance::{Instance, State};
+use crate::run::{Cursor, Dispatch, Kernels, Position, Shown, run_split};
 use crate::{Fault, Interpreter, Progress, RunError};
 use core::mem::MaybeUninit;
 use goldcrest_plan::operator::Kernel;
-use goldcrest_plan::plan::compiled::{
-    BandStep, GeneratedStep, MAX_BAND_OPERANDS, POSITION_BYTES, StepForm,
-};
-use goldcrest_plan::plan::{self, END, Flow, Header, Io, Memory, Operand, Step};
+use goldcrest_plan::plan::compiled::{BandStep, GeneratedStep, MAX_BAND_OPERANDS, StepForm};
+use goldcrest_plan::plan::{END, Flow, Io, Memory, Operand, Step};
 
 /// The most operands of a generated kernel.
 const MAX_POINTERS: usize = 8;
@@ -53,32 +52,38 @@ impl<'a> Interpreter<'a> {
         scratch: &'a mut [u8],
     ) -> Option<Self> {
         let dispatch = &Dispatch { advance: advance::<M>, show: show::<M> };
-        Self::from_image(image, Kernels { operators: &[], dispatch }, (state, 0), scratch)
+        Self::from_image(image, Kernels { operators: &[], dispatch }, state, scratch)
     }
+}
 
-    /// As [`compiled`](Self::compiled), and it also carries on a run that is under way. `state` ends
-    /// with `POSITION_BYTES`, and then with room for a copy of the state if `is_restartable`.
+impl<'a, const IN_ARENA: usize, const OWNED: usize, const SCRATCH: usize>
+    Instance<'a, IN_ARENA, OWNED, SCRATCH>
+{
+    /// Runs a compiled model, carrying on from what is in `state`. With `HAS_POSITION` it also carries
+    /// on a run that is under way. The state then ends with that run's position, and for a
+    /// restartable model with room for a copy of the state.
     ///
     /// # Safety
-    /// As for `compiled`. The position must be zeros, or as a run of this plan has left it.
-    #[doc(hidden)]
+    /// `image` must be the plan that the compiler has made together with `M`, and the memory must have
+    /// the plan's sizes. A position must be zeros, or as a run of this plan has left it.
     #[inline]
-    pub unsafe fn resumable<M: CompiledModel>(
+    pub unsafe fn new<M: CompiledModel, const HAS_POSITION: bool>(
         image: &'a [u8],
-        state: &'a mut [u8],
-        scratch: &'a mut [u8],
-        is_restartable: bool,
-    ) -> Option<Self> {
-        let dispatch = &Dispatch {
-            advance: |net, stepping| net.advance_resumably(stepping, advance::<M>),
-            show: show::<M>,
+        state: State<'a, IN_ARENA, OWNED>,
+        scratch: &'a mut [u64; SCRATCH],
+    ) -> Self {
+        let dispatch = match HAS_POSITION {
+            true => &Dispatch {
+                advance: |net, stepping| net.advance_resumably(stepping, advance::<M>),
+                show: show::<M>,
+            },
+            false => &Dispatch { advance: advance::<M>, show: show::<M> },
         };
-        let state_bytes = plan::record::<Header>(image, 0)?.state_bytes;
-        let extra = POSITION_BYTES as u32 + if is_restartable { state_bytes } else { 0 };
-        let kernels = Kernels { operators: &[], dispatch };
-        let mut net = Self::from_image(image, kernels, (state, extra), scratch)?;
-        net.load_cursor();
-        Some(net)
+        let mut instance = Self { image, dispatch, cursor: Cursor::Idle, state, scratch };
+        if HAS_POSITION {
+            instance.with(|net| net.load_cursor());
+        }
+        instance
     }
 }
 

@@ -17,7 +17,7 @@ pub struct Interpreter<'a> {
     pub(crate) cursor: Cursor,
     /// Identifies the model in a saved state; zero until it is first needed.
     pub(crate) fingerprint: u64,
-    arena_used: usize,
+    pub(crate) arena_used: usize,
 }
 
 impl<'a> Interpreter<'a> {
@@ -68,12 +68,12 @@ impl<'a> Interpreter<'a> {
         cut(arena).ok_or_else(|| too_small(layout.arena(), true))
     }
 
-    /// For a compiled model. `extra` more bytes follow the plan's own state. `None` if the memory is too small or misaligned.
+    /// For a compiled model. `None` if the memory is too small or misaligned.
     #[inline]
     pub(crate) fn from_image(
         image: &'a [u8],
         kernels: Kernels<'a>,
-        (state, extra): (&'a mut [u8], u32),
+        state: &'a mut [u8],
         scratch: &'a mut [u8],
     ) -> Option<Self> {
         let header: &Header = plan::record(image, 0)?;
@@ -82,7 +82,7 @@ impl<'a> Interpreter<'a> {
             memory.get_mut(..len as usize).filter(|_| is_aligned)
         };
         let (state, scratch) =
-            (fit(state, header.state_bytes + extra)?, fit(scratch, header.scratch_bytes)?);
+            (fit(state, header.state_bytes)?, fit(scratch, header.scratch_bytes)?);
         let used = state.len() + scratch.len();
         Self::from_memory(Memory { model: image, plan: image, state, scratch }, kernels, used)
     }
@@ -120,14 +120,8 @@ impl<'a> Interpreter<'a> {
         Ok(self.view_mut(port))
     }
 
-    /// An input of the typed interface.
-    pub(crate) fn typed_input(&mut self, index: usize) -> Option<TensorMut<'_>> {
-        self.make_way_for_input();
-        Some(self.view_mut(self.ports().0.get(index)?))
-    }
-
     #[inline(always)]
-    fn view_mut(&mut self, port: &'a Port) -> TensorMut<'_> {
+    pub(crate) fn view_mut(&mut self, port: &'a Port) -> TensorMut<'_> {
         let info = self.describe(port);
         let Memory { state, scratch, .. } = &mut self.memory;
         let space = if port.data.space() == Space::State { state } else { scratch };
@@ -233,7 +227,7 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-fn port(ports: &[Port], index: usize) -> Result<&Port, TensorError> {
+pub(crate) fn port(ports: &[Port], index: usize) -> Result<&Port, TensorError> {
     ports.get(index).ok_or(TensorError::Index { found: index, count: ports.len() })
 }
 

@@ -26,6 +26,7 @@ pub mod audio;
 mod compiled;
 pub mod custom;
 mod error;
+mod instance;
 mod interpreter;
 mod observer;
 mod options;
@@ -67,8 +68,8 @@ pub mod ops {
 pub mod __private {
     pub use crate::arena::Aligned;
     pub use crate::compiled::{CompiledModel, GeneratedCode};
+    pub use crate::instance::{Instance, State, finished};
     pub use crate::take_once::{TakeOnce, TakeOnceFrom, UninitArena};
-    pub use crate::typed::planned;
     pub use goldcrest_kernels::isa::Isa;
     pub use goldcrest_kernels::{assembler_directive, with_native_isa};
     pub use goldcrest_macros::{expand_model, expand_requirements};

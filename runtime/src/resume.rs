@@ -3,9 +3,11 @@
 //! A compiled model may have more state memory than its plan asks for. The rest then holds a
 //! [`Checkpoint`], and for a restartable model a copy of the state from before the run.
 
+use crate::interpreter::port;
 use crate::run::{Cursor, Position};
 use crate::{Fault, Interpreter, Progress, RunError, Site, TensorError, TensorMut};
 use bytemuck::{Pod, Zeroable};
+use goldcrest_kernels::slices::copy;
 use goldcrest_plan::plan::compiled::POSITION_BYTES;
 
 /// How many groups of four words the checksum takes from the start of the scratch, and how many from
@@ -110,11 +112,8 @@ impl Interpreter<'_> {
     /// Returns the state to how it was before the run. `false` if it has state, but no copy.
     pub(crate) fn roll_back(&mut self) -> bool {
         match self.kept() {
-            Some(Kept { state, copy, .. }) if copy.len() == state.len() => {
-                state.copy_from_slice(copy);
-                true
-            }
-            _ => self.state_bytes() == 0,
+            Some(kept) => copy(kept.copy, kept.state).is_some(),
+            None => self.state_bytes() == 0,
         }
     }
 
@@ -130,8 +129,9 @@ impl Interpreter<'_> {
         }
         if !self.is_running() {
             self.report_interruption()?;
-            if let Some(kept) = self.kept().filter(|kept| kept.copy.len() == kept.state.len()) {
-                kept.copy.copy_from_slice(kept.state);
+            if let Some(kept) = self.kept() {
+                // Only a restartable model has room for the copy.
+                _ = copy(kept.state, kept.copy);
             }
         }
         let outcome = advance(self, stepping);
@@ -167,11 +167,12 @@ impl Interpreter<'_> {
     /// the stored position, and gives up a run if that leaves the state whole.
     #[doc(hidden)]
     pub fn resumable_input(&mut self, index: usize) -> Result<TensorMut<'_>, TensorError> {
-        self.input_info(index)?;
+        let port = port(self.ports().0, index)?;
         if self.is_running() && !self.roll_back() {
             return Err(TensorError::RunUnderWay);
         }
-        self.typed_input(index).ok_or(TensorError::RunUnderWay)
+        self.make_way_for_input();
+        Ok(self.view_mut(port))
     }
 
     /// Fails once after a typed input has made a run finish.

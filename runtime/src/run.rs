@@ -154,6 +154,19 @@ pub(crate) fn run_split(
         .unwrap_or_else(|| Io::run(kernel.run, step, memory, progress, stepping))
 }
 
+/// Calls `step` until the run is done, and yields to the executor after each call.
+pub(crate) fn poll_steps(
+    mut step: impl FnMut() -> Result<Progress, RunError>,
+) -> impl Future<Output = Result<(), RunError>> {
+    poll_fn(move |context| match step() {
+        Ok(Progress::Pending) => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+        outcome => Poll::Ready(outcome.map(drop)),
+    })
+}
+
 impl<'a> Interpreter<'a> {
     /// Runs the model, or finishes the run that [`step`](Self::step) began. Recurrent state carries
     /// on from the run before.
@@ -181,14 +194,7 @@ impl<'a> Interpreter<'a> {
     ///
     /// If the future is dropped, the run stays under way, and the next call finishes it.
     pub async fn run_async(&mut self) -> Result<(), RunError> {
-        poll_fn(|context| match self.step() {
-            Ok(Progress::Pending) => {
-                context.waker().wake_by_ref();
-                Poll::Pending
-            }
-            outcome => Poll::Ready(outcome.map(drop)),
-        })
-        .await
+        poll_steps(|| self.step()).await
     }
 
     /// Makes [`step`](Self::step) split the convolutions, pools, dense layers and int8 adds of a

@@ -2,6 +2,7 @@
 
 use crate::Interpreter;
 use core::fmt;
+use goldcrest_kernels::slices::copy;
 use goldcrest_plan::hash::fnv1a;
 use goldcrest_plan::plan::{StateRecord, find_state_record, state_records};
 
@@ -53,7 +54,7 @@ impl fmt::Display for StateError {
 }
 
 /// The length of a saved state of this plan.
-fn saved_len(plan: &[u8]) -> usize {
+pub(crate) fn saved_len(plan: &[u8]) -> usize {
     let pieces = state_records(plan).map(|(_, piece)| PIECE_HEADER_LEN + piece.data.len as usize);
     HEADER_LEN + pieces.sum::<usize>() + CHECKSUM_LEN
 }
@@ -74,8 +75,9 @@ impl<'a> Interpreter<'a> {
             return Err(StateError::RunUnderWay);
         }
         let (needed, found) = (self.saved_state_len(), buffer.len());
-        let saved = buffer.get_mut(..needed).ok_or(StateError::BufferTooSmall { needed, found })?;
-        let (body, checksum) = saved.split_at_mut(needed - CHECKSUM_LEN);
+        let too_small = StateError::BufferTooSmall { needed, found };
+        let saved = buffer.get_mut(..needed).ok_or(too_small)?;
+        let (body, checksum) = saved.split_last_chunk_mut().ok_or(too_small)?;
         let mut cursor = body.iter_mut();
         let mut put =
             |bytes: &[u8]| bytes.iter().zip(&mut cursor).for_each(|(from, to)| *to = *from);
@@ -88,7 +90,7 @@ impl<'a> Interpreter<'a> {
             put(&piece.data.len.to_le_bytes());
             put(self.memory.bytes(piece.data).unwrap_or_default());
         }
-        checksum.copy_from_slice(&fnv1a(&[body]).to_le_bytes());
+        *checksum = fnv1a(&[body]).to_le_bytes();
         Ok(saved)
     }
 
@@ -110,7 +112,7 @@ impl<'a> Interpreter<'a> {
             if let Some(place) =
                 self.piece(key).and_then(|p| self.memory.state.get_mut(p.data.range()))
             {
-                place.copy_from_slice(bytes);
+                copy(bytes, place).ok_or(StateError::OtherModel)?;
             }
             Ok(())
         })

@@ -1,7 +1,7 @@
 //! The inputs and outputs of a build-time model, whose types and sizes the compiler checks.
 
 use crate::tensor::{argmax, dequantize, quantize, quantize_iter};
-use crate::{Element, Interpreter, Quantization, TensorError};
+use crate::{Element, Quantization, Tensor, TensorError};
 use core::borrow::Borrow;
 use core::ops::{Deref, DerefMut};
 
@@ -13,14 +13,9 @@ pub struct Input<'a, T, const N: usize> {
 }
 
 impl<'a, T: Element, const N: usize> Input<'a, T, N> {
-    #[doc(hidden)]
     #[inline]
-    pub fn of(net: &'a mut Interpreter<'_>, index: usize) -> Self {
-        let view = net.typed_input(index).and_then(|tensor| {
-            let quantization = tensor.scaling();
-            Some(Self { elements: tensor.as_mut_slice().ok()?.first_chunk_mut()?, quantization })
-        });
-        planned(view)
+    pub(crate) fn new(elements: &'a mut [T; N], quantization: Quantization) -> Self {
+        Self { elements, quantization }
     }
 
     /// Its scale and zero point: one and zero if it has none.
@@ -83,10 +78,8 @@ pub struct Output<'a, T, const N: usize> {
 }
 
 impl<'a, T: Element, const N: usize> Output<'a, T, N> {
-    #[doc(hidden)]
     #[inline]
-    pub fn of(net: &'a Interpreter<'_>, index: usize) -> Option<Self> {
-        let tensor = net.output(index).ok()?;
+    pub(crate) fn of(tensor: Tensor<'a>) -> Option<Self> {
         Some(Self {
             elements: tensor.as_slice().ok()?.first_chunk()?,
             quantization: tensor.scaling(),
@@ -117,11 +110,4 @@ impl<T, const N: usize> Deref for Output<'_, T, N> {
     fn deref(&self) -> &[T; N] {
         self.elements
     }
-}
-
-/// Unwraps what the macro has made certain, since it wrote both the plan and the types.
-#[doc(hidden)]
-#[inline]
-pub fn planned<T>(value: Option<T>) -> T {
-    value.unwrap_or_else(|| unreachable!())
 }

@@ -65,6 +65,15 @@ pub fn target_cargo(action: &str, target: &str, cpu: Option<&str>) -> Result<Com
     Ok(command)
 }
 
+/// The program that cargo has linked, given its JSON messages.
+pub fn executable(messages: &str) -> Result<PathBuf> {
+    let linked = messages.lines().rev().find_map(|line| {
+        let message: serde_json::Value = serde_json::from_str(line).ok()?;
+        Some(message["executable"].as_str()?.into())
+    });
+    linked.context("cargo linked no firmware")
+}
+
 /// A linked image.
 #[derive(Clone)]
 pub struct Firmware {
@@ -111,11 +120,7 @@ impl Firmware {
         lock.lock()?;
         eprintln!("Building {name} for {}", board.name);
         let messages = build.arg("--message-format=json-render-diagnostics").read()?;
-        let linked = messages.lines().rev().find_map(|line| {
-            let message: serde_json::Value = serde_json::from_str(line).ok()?;
-            Some(message["executable"].as_str()?.to_owned())
-        });
-        fs::copy(linked.context("cargo linked no firmware")?, &elf)?;
+        fs::copy(executable(&messages)?, &elf)?;
         Ok(Self { board, elf })
     }
 

@@ -17,6 +17,7 @@ mod guards;
 mod jobs;
 mod lint;
 mod minimax;
+mod no_panic;
 mod oracle;
 mod packaging;
 mod parallel;
@@ -75,6 +76,8 @@ enum Task {
     Differential(differential::Args),
     /// Show that an emulated board catches unaligned and out-of-bounds accesses
     Guards(guards::Args),
+    /// Show that a firmware links no panic, and list the lines that can panic if it does
+    NoPanic(no_panic::Args),
     /// Check the stored cases, and random models, against TFLM and LiteRT
     Oracle(oracle::Args),
     /// Build the Python package, and test it in a fresh environment
@@ -117,6 +120,7 @@ fn main() -> ExitCode {
         Task::Pack(args) => conform::pack::run(&args),
         Task::Differential(args) => differential::run(&args),
         Task::Guards(args) => guards::run(&args),
+        Task::NoPanic(args) => no_panic::run(&args),
         Task::Oracle(args) => oracle::run(&args),
         Task::Python(args) => python::run(&args),
         Task::Mutate(args) => robustness::mutate::run(&args),

@@ -48,7 +48,8 @@ fn load<'a>(
     options: Options,
 ) -> Result<Interpreter<'a>, LoadError> {
     Interpreter::with_options(file, arena, ops::ALL, options).inspect_err(|error| {
-        assert!(error.problem != Problem::Constant(Fault::BrokenPlan), "{error}");
+        let broken = [Problem::BrokenPlan, Problem::Constant(Fault::BrokenPlan)];
+        assert!(!broken.contains(&error.problem), "{error}");
         format_error(error);
     })
 }

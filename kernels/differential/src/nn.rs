@@ -95,7 +95,8 @@ fn wide(
     };
     let rescale = Rescale { common, multipliers, bias: Bias::I64(bias) };
 
-    run_layer(&plain, &Quantized::<i16, i8, i64>::from(rescale), input, weights, expected);
+    run_layer(&plain, &Quantized::<i16, i8, i64>::from(rescale), input, weights, expected)
+        .ok_or(cases::REFUSED)?;
     let scratch = memory.take_aligned(fast::wide_scratch(Isa::NATIVE, layer), 8);
     fast::wide(layer, &rescale, (input, weights, found), scratch).ok_or(cases::REFUSED)?;
     compare("output", found, expected)?;
@@ -120,9 +121,9 @@ fn float(
     };
     let arithmetic = &Float { bias, clamp };
 
-    run_layer(&plain, arithmetic, input, weights, expected);
+    run_layer(&plain, arithmetic, input, weights, expected).ok_or(cases::REFUSED)?;
     let scratch = memory.take(fast::float_scratch(layer) / size_of::<f32>());
-    fast::float(layer, arithmetic, (input, weights, found), scratch);
+    fast::float(layer, arithmetic, (input, weights, found), scratch).ok_or(cases::REFUSED)?;
     compare::<u32>("output", bytemuck::cast_slice(found), bytemuck::cast_slice(expected))?;
     memory.check_guards()
 }

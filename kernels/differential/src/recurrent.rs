@@ -1,6 +1,7 @@
 //! Whole recurrent cells over several time steps, with the back end's loops and with the reference
 //! loops.
 
+use crate::int8::cases::REFUSED;
 use crate::{Memory, Mismatch, Random, compare};
 use bytemuck::Pod;
 use core::array::from_fn;
@@ -94,7 +95,9 @@ where
     fast_state.cell.copy_from_slice(plain_state.cell);
 
     let mut apart = InOut::apart(&shared[lead..], expected);
-    (0..frames).for_each(|done| plain.step(done, &mut apart, &mut plain_state));
+    (0..frames)
+        .try_for_each(|done| plain.step(done, &mut apart, &mut plain_state))
+        .ok_or(REFUSED)?;
     let size = size_of::<T>();
     let mut overlapped = InOut::within(
         bytemuck::cast_slice_mut(shared),
@@ -102,7 +105,9 @@ where
         0..outputs * size,
     )
     .ok_or(Mismatch::Other("the output does not fit"))?;
-    (0..frames).for_each(|done| fast.step(done, &mut overlapped, &mut fast_state));
+    (0..frames)
+        .try_for_each(|done| fast.step(done, &mut overlapped, &mut fast_state))
+        .ok_or(REFUSED)?;
 
     compare("output", &shared[..outputs], expected)?;
     compare("cell", fast_state.cell, plain_state.cell)?;
@@ -153,8 +158,8 @@ fn lstm<T: Width + Into<i64>>(
         .map(|isa| memory.take_aligned(table::scratch_bytes::<T>(isa, &dims), 4));
     compare_cells(
         memory,
-        table::cell::<T>(&params, &weights, variant, fast),
-        table::cell::<T>(&params, &weights, reference, plain),
+        table::cell::<T>(&params, &weights, variant, fast).ok_or(REFUSED)?,
+        table::cell::<T>(&params, &weights, reference, plain).ok_or(REFUSED)?,
     )
 }
 
@@ -213,8 +218,8 @@ pub fn lstm_variants(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
         .map(|isa| memory.take_aligned(series::scratch_bytes(isa, &dims), 4));
     compare_cells(
         memory,
-        series::cell(&fast_params, &tensors, fast),
-        series::cell(&plain_params, &tensors, plain),
+        series::cell(&fast_params, &tensors, fast).ok_or(REFUSED)?,
+        series::cell(&plain_params, &tensors, plain).ok_or(REFUSED)?,
     )
 }
 

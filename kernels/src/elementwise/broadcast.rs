@@ -103,17 +103,19 @@ pub fn select<T: Pod>(
     let (run, outer) = split_run(axes, Axis::dense(data.output().len()));
     let lens = [data.input().len(), other.len(), condition.len()];
     fits(&run, outer, data.output().len(), &lens).then_some(())?;
-    let mut written = 0;
-    walk(outer, [0; 3], &mut |at| {
+    let (mut written, mut outcome) = (0, Some(()));
+    let mut select_run = |at: &[usize; 3]| {
         for step in 0..run.len as usize {
             let index = |input: usize| at[input] + step * run.strides[input] as usize;
-            let is_first = (condition[index(2)] != 0) == when;
-            data.output()[written] =
-                if is_first { data.input()[index(0)] } else { other[index(1)] };
+            let is_first = (*condition.get(index(2))? != 0) == when;
+            let chosen = *if is_first { data.input().get(index(0)) } else { other.get(index(1)) }?;
+            *data.output().get_mut(written)? = chosen;
             written += 1;
         }
-    });
-    Some(())
+        Some(())
+    };
+    walk(outer, [0; 3], &mut |at| outcome = outcome.and(select_run(at)));
+    outcome
 }
 
 #[cfg(test)]

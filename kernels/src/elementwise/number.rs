@@ -147,7 +147,7 @@ macro_rules! floats {
             }
             #[inline]
             fn remainder(self, other: Self) -> Option<Self> {
-                Some($narrow(libm::fmodf(self.real(), other.real())))
+                Some($narrow(self.real() % other.real()))
             }
             #[inline]
             fn power(self, exponent: Self) -> Option<Self> {

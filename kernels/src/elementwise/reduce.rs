@@ -102,20 +102,21 @@ pub struct Scan {
 
 impl Scan {
     /// Replaces each element with the reduction of the elements up to it.
-    pub fn apply<T: Pod, F: Fold<T>>(&self, data: &mut [T], fold: &F) {
+    pub fn apply<T: Pod, F: Fold<T>>(&self, data: &mut [T], fold: &F) -> Option<()> {
         let (len, stride) = (self.len as usize, self.stride as usize);
         for block in data.chunks_exact_mut(len.saturating_mul(stride).max(1)) {
             for lane in 0..stride {
                 let mut before = fold.start();
                 for step in 0..len {
                     let position = if self.reverse != 0 { len - 1 - step } else { step };
-                    let element = &mut block[position * stride + lane];
+                    let element = block.get_mut(position * stride + lane)?;
                     let after = fold.step(before, *element);
                     *element = fold.finish(if self.exclusive != 0 { before } else { after });
                     before = after;
                 }
             }
         }
+        Some(())
     }
 }
 

@@ -1,7 +1,9 @@
 //! The largest elements of each row.
 
 use super::Number;
+use crate::slices::{rows, rows_mut};
 use crate::unary::Integer;
+use core::mem::swap;
 
 /// For each row of `width` elements, writes the `k` largest and their indices, in descending order.
 /// Equal elements keep their order, and NaN comes last.
@@ -11,11 +13,11 @@ pub fn top_k<T: Number, I: Integer>(
     values: &mut [T],
     positions: &mut [I],
 ) {
-    if k == 0 || k > width {
+    if k > width {
         return;
     }
-    let outputs = values.chunks_exact_mut(k).zip(positions.chunks_exact_mut(k));
-    for (row, (values, heap)) in input.chunks_exact(width).zip(outputs) {
+    let outputs = rows_mut(values, k).zip(rows_mut(positions, k));
+    for (row, (values, mut heap)) in rows(input, width).zip(outputs) {
         let value = |position: I| row.get(position.into() as usize).copied().unwrap_or(T::ZERO);
         let is_number = |x: T| x.partial_cmp(&x).is_some();
         let is_better = |a: I, b: I| {
@@ -24,34 +26,33 @@ pub fn top_k<T: Number, I: Integer>(
             order.then(b.into().cmp(&a.into())).is_gt()
         };
         // The indices form a heap of the best `k` so far, with the worst at the root.
-        for position in (0..k).rev() {
-            heap[position] = I::saturate(position as i32);
-            sift_down(heap, position, &is_better);
-        }
+        heap.iter_mut().zip(0..).for_each(|(entry, position)| *entry = I::saturate(position));
+        (0..k).rev().for_each(|at| sift_down(heap, at, &is_better));
         for position in (k..width).map(|position| I::saturate(position as i32)) {
-            if is_better(position, heap[0]) {
-                heap[0] = position;
+            if let Some(worst) = heap.first_mut().filter(|worst| is_better(position, **worst)) {
+                *worst = position;
                 sift_down(heap, 0, &is_better);
             }
         }
-        for last in (0..k).rev() {
-            heap.swap(0, last);
-            values[last] = value(heap[last]);
-            sift_down(&mut heap[..last], 0, &is_better);
+        for slot in values.iter_mut().rev() {
+            let Some(last) = heap.split_off_last_mut() else { break };
+            if let Some(worst) = heap.first_mut() {
+                swap(worst, last);
+            }
+            *slot = value(*last);
+            sift_down(heap, 0, &is_better);
         }
     }
 }
 
 /// Moves an entry down the heap until it is no better than its children.
 fn sift_down<I: Copy>(heap: &mut [I], mut at: usize, is_better: &dyn Fn(I, I) -> bool) {
-    loop {
-        let children = (2 * at + 1..heap.len()).take(2);
-        let worst =
-            children.fold(at, |worst, i| if is_better(heap[worst], heap[i]) { i } else { worst });
-        if worst == at {
-            return;
-        }
-        heap.swap(at, worst);
+    while let Some(entry) = heap.get(at) {
+        let children = heap.iter().enumerate().skip(2 * at + 1).take(2);
+        let (worst, _) =
+            children.fold((at, entry), |a, b| if is_better(*a.1, *b.1) { b } else { a });
+        let Some([parent, .., child]) = heap.get_mut(at..worst + 1) else { return };
+        swap(parent, child);
         at = worst;
     }
 }

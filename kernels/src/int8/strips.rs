@@ -59,7 +59,8 @@ pub(super) fn conv(
     capacity: usize,
 ) -> Option<()> {
     layer.check(&mut io)?;
-    let (depth, channels) = (layer.depth(), (layer.input_channels / layer.groups) as usize);
+    let (depth, channels) =
+        (layer.depth(), layer.input_channels.checked_div(layer.groups)? as usize);
     let (patches, scratch) = scratch.split_at_mut_checked(words(depth, capacity)?)?;
     let (input, output) = io.pointers();
     for group in 0..layer.groups as usize {

@@ -32,7 +32,7 @@ impl Gather {
         let (run, picks) = (self.run as usize, self.picks as usize);
         let table_len = dims.iter().fold(run, |len, &dim| len.wrapping_mul(dim as usize));
         for table in 0..self.batches.wrapping_mul(self.tables) {
-            let first_pick = ((table / self.tables) as usize).wrapping_mul(picks);
+            let first_pick = ((table / self.tables.max(1)) as usize).wrapping_mul(picks);
             let from = row(source, table as usize, table_len)?;
             let to = row_mut(target, table as usize, picks.wrapping_mul(run))?;
             for pick in 0..picks {
@@ -122,11 +122,12 @@ pub struct OneHot {
 impl OneHot {
     /// Writes the element `on` at each index. An index that is out of range is ignored.
     pub fn mark(&self, indices: Indices, on: &[u8], target: &mut [u8]) -> Result<(), Failure> {
+        let inner = self.inner.max(1);
         for position in 0..self.outer.wrapping_mul(self.inner) {
             let index = indices.get(position as usize)? as u32;
             if index < self.depth {
-                let line = (position / self.inner).wrapping_mul(self.depth).wrapping_add(index);
-                let at = line.wrapping_mul(self.inner).wrapping_add(position % self.inner);
+                let line = (position / inner).wrapping_mul(self.depth).wrapping_add(index);
+                let at = line.wrapping_mul(inner).wrapping_add(position % inner);
                 row_mut(target, at as usize, on.len())?.copy_from_slice(on);
             }
         }

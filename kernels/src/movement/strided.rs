@@ -1,6 +1,7 @@
 //! The strided copy. All offsets, strides and sizes are in bytes.
 
 use super::Failure;
+use crate::slices;
 use bytemuck::{Pod, Zeroable};
 
 /// One loop of a copy.
@@ -82,10 +83,8 @@ pub fn copy(line: &Line, outer: &[Axis], source: &[u8], target: &mut [u8]) -> Re
 /// As [`copy`], from one part of `bytes` to another.
 pub fn copy_within(line: &Line, outer: &[Axis], bytes: &mut [u8]) -> Result<(), Failure> {
     let run = line.run as usize;
-    let last = bytes.len().checked_sub(run).ok_or(Failure::Layout)?;
-    let mut copy_run = |from: usize, to: usize| {
-        (from.max(to) <= last).then(|| bytes.copy_within(from..from + run, to))
-    };
+    let mut copy_run =
+        |from: usize, to| slices::copy_within(bytes, from..from.checked_add(run)?, to);
     walk(line, outer, &mut |line| line.each_run(&mut copy_run)).ok_or(Failure::Layout)
 }
 

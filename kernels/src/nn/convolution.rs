@@ -2,6 +2,7 @@
 
 use super::matrix::add_strided_dot;
 use super::{Arithmetic, Dense, WeightedLayer};
+use crate::slices::row;
 use crate::window::Axis;
 use bytemuck::{Pod, Zeroable};
 
@@ -73,17 +74,18 @@ impl Convolution {
         taps: impl Iterator<Item = (usize, usize)> + Clone,
         (input, weights): (&[A::Input], &[A::Weight]),
         output: &mut [A::Output],
-    ) {
+    ) -> Option<()> {
         let (depth, group_depth) = (self.depth as usize, self.group_depth as usize);
         for (filter, y) in output.iter_mut().enumerate() {
             let first_channel = filter / self.group_filters.max(1) as usize * group_depth;
-            let weights = &weights[filter * self.filter_len()..];
-            let sum = taps.clone().fold(A::Sum::default(), |sum, (pixel, tap)| {
-                let xs = &input[pixel * depth + first_channel..][..group_depth];
-                arithmetic.add_dot(sum, xs, &weights[tap * group_depth..])
-            });
+            let weights = weights.get(filter * self.filter_len()..)?;
+            let sum = taps.clone().try_fold(A::Sum::default(), |sum, (pixel, tap)| {
+                let xs = input.get(pixel * depth + first_channel..)?.get(..group_depth)?;
+                Some(arithmetic.add_dot(sum, xs, weights.get(tap * group_depth..)?))
+            })?;
             *y = arithmetic.finish(sum, filter);
         }
+        Some(())
     }
 
     /// Yields the index and the channels of each output pixel.
@@ -114,11 +116,12 @@ impl WeightedLayer for Convolution {
         input: &[A::Input],
         weights: &[A::Weight],
         output: &mut [A::Output],
-    ) {
+    ) -> Option<()> {
         for (pixel, output) in self.pixels(output) {
             let taps = image_taps(&self.rows, &self.columns, pixel);
-            self.run_pixel(arithmetic, taps, (input, weights), output);
+            self.run_pixel(arithmetic, taps, (input, weights), output)?;
         }
+        Some(())
     }
 }
 
@@ -142,20 +145,20 @@ impl WeightedLayer for Depthwise {
         input: &[A::Input],
         weights: &[A::Weight],
         output: &mut [A::Output],
-    ) {
+    ) -> Option<()> {
         let (depth, filters) = (self.0.depth as usize, self.0.filters as usize);
         for (pixel, output) in self.0.pixels(output) {
             let taps = image_taps(&self.0.rows, &self.0.columns, pixel);
             for (filter, y) in output.iter_mut().enumerate() {
                 let channel = filter / self.0.group_filters.max(1) as usize;
-                let sum = taps.clone().fold(A::Sum::default(), |sum, (pixel, tap)| {
-                    let (x, weight) =
-                        (input[pixel * depth + channel], weights[tap * filters + filter]);
-                    arithmetic.add_product(sum, x, weight)
-                });
+                let sum = taps.clone().try_fold(A::Sum::default(), |sum, (pixel, tap)| {
+                    let x = *input.get(pixel * depth + channel)?;
+                    Some(arithmetic.add_product(sum, x, *weights.get(tap * filters + filter)?))
+                })?;
                 *y = arithmetic.finish(sum, filter);
             }
         }
+        Some(())
     }
 }
 
@@ -190,15 +193,16 @@ impl WeightedLayer for TransposedConvolution {
         input: &[A::Input],
         weights: &[A::Weight],
         output: &mut [A::Output],
-    ) {
+    ) -> Option<()> {
         let Convolution { rows, columns, .. } = &self.0;
         let width = columns.output.max(1) as usize;
         for (pixel, output) in self.0.pixels(output) {
             let (down, across) =
                 (covering_taps(rows, pixel / width), covering_taps(columns, pixel % width));
             let taps = cross(down, across, (columns.input, columns.taps));
-            self.0.run_pixel(arithmetic, taps, (input, weights), output);
+            self.0.run_pixel(arithmetic, taps, (input, weights), output)?;
         }
+        Some(())
     }
 }
 
@@ -227,7 +231,7 @@ impl WeightedLayer for Convolution3d {
         input: &[A::Input],
         weights: &[A::Weight],
         output: &mut [A::Output],
-    ) {
+    ) -> Option<()> {
         let Convolution { rows, columns, .. } = &self.image;
         let (depth, filters) = (self.image.depth as usize, self.image.filters as usize);
         let pixels = (rows.output * columns.output).max(1) as usize;
@@ -235,16 +239,17 @@ impl WeightedLayer for Convolution3d {
             for (filter, y) in output.iter_mut().enumerate() {
                 let mut sum = A::Sum::default();
                 for (plane, plane_tap) in taps(&self.planes, voxel / pixels) {
-                    let input = &input[plane * self.image.sample_inputs()..];
-                    let weights = &weights[plane_tap * self.image.filter_len() * filters..];
+                    let input = input.get(plane * self.image.sample_inputs()..)?;
+                    let weights = weights.get(plane_tap * self.image.filter_len() * filters..)?;
                     for (pixel, tap) in image_taps(rows, columns, voxel % pixels) {
-                        let (xs, first) = (&input[pixel * depth..][..depth], tap * depth * filters);
-                        sum =
-                            add_strided_dot(arithmetic, sum, xs, weights, first + filter, filters);
+                        let (xs, first) =
+                            (row(input, pixel, depth)?, tap * depth * filters + filter);
+                        sum = add_strided_dot(arithmetic, sum, xs, weights, first, filters)?;
                     }
                 }
                 *y = arithmetic.finish(sum, filter);
             }
         }
+        Some(())
     }
 }

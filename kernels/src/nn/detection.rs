@@ -4,6 +4,7 @@
 //! Candidates are taken best first, and compared only with the boxes kept so far. So a box is
 //! decoded only when it is needed.
 
+use crate::slices::{copy_within, sort_by_key};
 use bytemuck::{Pod, Zeroable};
 use core::cmp::Reverse;
 
@@ -79,18 +80,20 @@ fn rank<'a>(
     list: &'a mut [Candidate],
     score: Reader<'_>,
     passes: &dyn Fn(f32) -> bool,
-) -> &'a [Candidate] {
+) -> Option<&'a [Candidate]> {
     let mut len = 0;
     for index in 0..list.len() {
-        list[len] = Candidate { score: score(index), index: index as u32 };
-        len += usize::from(passes(list[len].score));
+        let score = score(index);
+        *list.get_mut(len)? = Candidate { score, index: index as u32 };
+        len += usize::from(passes(score));
     }
-    list[..len].sort_unstable_by_key(|candidate| {
+    let list = list.get_mut(..len)?;
+    sort_by_key(list, |candidate| {
         // An integer that sorts as the float does. Adding zero turns -0 into +0.
         let bits = (candidate.score + 0.0).to_bits() as i32;
         (Reverse(bits ^ (bits >> 31 & i32::MAX)), candidate.index)
     });
-    &list[..len]
+    Some(list)
 }
 
 /// The intersection over union of two boxes; zero if either has no area.
@@ -105,15 +108,18 @@ pub(super) fn overlap(a: &Corners, b: &Corners) -> f32 {
 }
 
 impl Detections<'_> {
-    fn set(&mut self, slot: usize, corners: Corners, class: usize, score: f32) {
-        (self.boxes[slot], self.classes[slot], self.scores[slot]) = (corners, class as f32, score);
+    fn set(&mut self, slot: usize, corners: Corners, class: usize, score: f32) -> Option<()> {
+        *self.boxes.get_mut(slot)? = corners;
+        *self.classes.get_mut(slot)? = class as f32;
+        *self.scores.get_mut(slot)? = score;
+        Some(())
     }
 
     /// Shifts the slots from `slot` on by one place, so that they end at `last`.
-    fn shift_slots(&mut self, slot: usize, last: usize) {
-        self.boxes.copy_within(slot..last, slot + 1);
-        self.classes.copy_within(slot..last, slot + 1);
-        self.scores.copy_within(slot..last, slot + 1);
+    fn shift_slots(&mut self, slot: usize, last: usize) -> Option<()> {
+        copy_within(self.boxes, slot..last, slot + 1)?;
+        copy_within(self.classes, slot..last, slot + 1)?;
+        copy_within(self.scores, slot..last, slot + 1)
     }
 }
 
@@ -124,9 +130,9 @@ impl Detector {
         from: &Predictions<'_>,
         scratch: Scratch<'_>,
         mut result: Detections<'_>,
-    ) -> usize {
-        (0..result.scores.len()).for_each(|slot| result.set(slot, [0.0; 4], 0, 0.0));
-        let (anchors, classes) = scratch.candidates.split_at_mut(self.anchors as usize);
+    ) -> Option<usize> {
+        (0..result.scores.len()).try_for_each(|slot| result.set(slot, [0.0; 4], 0, 0.0))?;
+        let (anchors, classes) = scratch.candidates.split_at_mut_checked(self.anchors as usize)?;
         let (kept, mut count) = (scratch.kept, 0);
         let score = |anchor: usize, class: usize| {
             let first = anchor * (self.backgrounds + self.classes) as usize;
@@ -138,29 +144,29 @@ impl Detector {
             let all = 0..self.classes as usize;
             let best = |anchor| all.clone().map(|c| score(anchor, c)).fold(f32::NAN, f32::max);
             self.suppress(from, &best, (anchors, kept), &mut |anchor, corners| {
-                let ranked = rank(classes, &|class| score(anchor, class), &|x| !x.is_nan());
+                let ranked = rank(classes, &|class| score(anchor, class), &|x| !x.is_nan())?;
                 for (slot, class) in (count * slots..).zip(ranked.iter().take(slots)) {
-                    result.set(slot, corners, class.index as usize, class.score);
+                    result.set(slot, corners, class.index as usize, class.score)?;
                 }
                 count += 1;
-                true
-            });
-            return count;
+                Some(true)
+            })?;
+            return Some(count);
         }
         let most = self.max_detections as usize;
         for class in 0..self.classes as usize {
             self.suppress(from, &|a| score(a, class), (anchors, kept), &mut |anchor, corners| {
                 let score = score(anchor, class);
-                let slot = result.scores[..count].partition_point(|&other| other >= score);
+                let slot = result.scores.get(..count)?.partition_point(|&other| other >= score);
                 if slot < most {
                     count = most.min(count + 1);
-                    result.shift_slots(slot, count - 1);
-                    result.set(slot, corners, class, score);
+                    result.shift_slots(slot, count - 1)?;
+                    result.set(slot, corners, class, score)?;
                 }
-                slot < most
-            });
+                Some(slot < most)
+            })?;
         }
-        count
+        Some(count)
     }
 
     /// Non-maximum suppression. Calls `keep` with each box that overlaps no better one, best first,
@@ -170,35 +176,37 @@ impl Detector {
         from: &Predictions<'_>,
         score: Reader<'_>,
         (candidates, kept): (&mut [Candidate], &mut [Corners]),
-        keep: &mut dyn FnMut(usize, Corners) -> bool,
-    ) {
+        keep: &mut dyn FnMut(usize, Corners) -> Option<bool>,
+    ) -> Option<()> {
         let mut count = 0;
-        for candidate in rank(candidates, score, &|score| score >= self.min_score) {
+        for candidate in rank(candidates, score, &|score| score >= self.min_score)? {
             let corners = self.decode(from, candidate.index as usize);
-            if kept[..count].iter().any(|other| overlap(other, &corners) > self.max_overlap) {
+            if kept.get(..count)?.iter().any(|other| overlap(other, &corners) > self.max_overlap) {
                 continue;
             }
-            if count == kept.len() || !keep(candidate.index as usize, corners) {
-                return;
+            if count == kept.len() || !keep(candidate.index as usize, corners)? {
+                break;
             }
-            kept[count] = corners;
+            *kept.get_mut(count)? = corners;
             count += 1;
         }
+        Some(())
     }
 
     /// Decodes a box in `f64`, as TFLM and LiteRT do. A corner near zero is the difference of two
     /// larger numbers, so `f32` would lose precision.
     fn decode(&self, from: &Predictions<'_>, index: usize) -> Corners {
         let anchor = |i: usize| f64::from((from.anchors)(index * 4 + i));
-        let offset = |i: usize| {
-            let encoded = (from.encodings)(index * self.encoding_len as usize + i);
-            f64::from(encoded) / f64::from(self.scales[i])
+        let offset = |i: usize, scale: f32| {
+            f64::from((from.encodings)(index * self.encoding_len as usize + i)) / f64::from(scale)
         };
-        let [[top, bottom], [left, right]] = [0, 1].map(|axis| {
-            let centre = (offset(axis) * anchor(axis + 2) + anchor(axis)) as f32;
-            let half = (0.5 * libm::exp(offset(axis + 2)) * anchor(axis + 2)) as f32;
+        let edges = |axis: usize, centre_scale, size_scale| {
+            let centre = (offset(axis, centre_scale) * anchor(axis + 2) + anchor(axis)) as f32;
+            let half = (0.5 * libm::exp(offset(axis + 2, size_scale)) * anchor(axis + 2)) as f32;
             [centre - half, centre + half]
-        });
+        };
+        let [y, x, height, width] = self.scales;
+        let ([top, bottom], [left, right]) = (edges(0, y, height), edges(1, x, width));
         [top, left, bottom, right]
     }
 }

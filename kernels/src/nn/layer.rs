@@ -28,7 +28,7 @@ pub trait WeightedLayer: Pod {
         input: &[A::Input],
         weights: &[A::Weight],
         output: &mut [A::Output],
-    );
+    ) -> Option<()>;
 }
 
 /// Yields the input, the weights and the output of each sample.
@@ -38,10 +38,11 @@ pub(super) fn samples<'a, I, W, O>(
     input: &'a [I],
     weights: &'a [W],
     output: &'a mut [O],
-) -> impl Iterator<Item = (&'a [I], &'a [W], &'a mut [O])> {
+) -> impl Iterator<Item = Option<(&'a [I], &'a [W], &'a mut [O])>> {
     output.chunks_mut(layer.sample_outputs().max(1)).enumerate().map(move |(sample, output)| {
         let (input_start, weights_start) = layer.locate(sample);
-        (&input[input_start..][..layer.sample_inputs()], &weights[weights_start..], output)
+        let input = input.get(input_start..)?.get(..layer.sample_inputs())?;
+        Some((input, weights.get(weights_start..)?, output))
     })
 }
 
@@ -52,10 +53,12 @@ pub fn run_layer<A: Arithmetic>(
     input: &[A::Input],
     weights: &[A::Weight],
     output: &mut [A::Output],
-) {
-    for (input, weights, output) in samples(layer, input, weights, output) {
-        layer.run_sample(arithmetic, input, weights, output);
+) -> Option<()> {
+    for sample in samples(layer, input, weights, output) {
+        let (input, weights, output) = sample?;
+        layer.run_sample(arithmetic, input, weights, output)?;
     }
+    Some(())
 }
 
 /// Computes every sample of a hybrid layer. `scratch` holds one quantised input sample.
@@ -66,9 +69,11 @@ pub fn run_hybrid(
     (weights, scales): (&[i8], &[f32]),
     output: &mut [f32],
     scratch: &mut [i8],
-) {
-    for (input, weights, output) in samples(layer, input, weights, output) {
+) -> Option<()> {
+    for sample in samples(layer, input, weights, output) {
+        let (input, weights, output) = sample?;
         let sample = quantize_row(input, asymmetric, scratch);
-        layer.run_sample(&Hybrid { sample, scales, float }, scratch, weights, output);
+        layer.run_sample(&Hybrid { sample, scales, float }, scratch, weights, output)?;
     }
+    Some(())
 }

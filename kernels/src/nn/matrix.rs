@@ -28,11 +28,13 @@ impl WeightedLayer for Dense {
         input: &[A::Input],
         weights: &[A::Weight],
         output: &mut [A::Output],
-    ) {
+    ) -> Option<()> {
         for (unit, y) in output.iter_mut().enumerate() {
-            let sum = arithmetic.add_dot(A::Sum::default(), input, &weights[unit * input.len()..]);
+            let weights = weights.get(unit * input.len()..)?;
+            let sum = arithmetic.add_dot(A::Sum::default(), input, weights);
             *y = arithmetic.finish(sum, unit);
         }
+        Some(())
     }
 }
 
@@ -91,15 +93,16 @@ impl WeightedLayer for MatrixProduct {
         input: &[A::Input],
         weights: &[A::Weight],
         output: &mut [A::Output],
-    ) {
+    ) -> Option<()> {
         if self.transposed != 0 {
             return self.row.run_sample(arithmetic, input, weights, output);
         }
         let units = output.len();
         for (unit, y) in output.iter_mut().enumerate() {
-            let sum = add_strided_dot(arithmetic, A::Sum::default(), input, weights, unit, units);
+            let sum = add_strided_dot(arithmetic, A::Sum::default(), input, weights, unit, units)?;
             *y = arithmetic.finish(sum, unit);
         }
+        Some(())
     }
 }
 
@@ -112,7 +115,8 @@ pub(super) fn add_strided_dot<A: Arithmetic>(
     weights: &[A::Weight],
     first: usize,
     step: usize,
-) -> A::Sum {
-    let terms = xs.iter().enumerate();
-    terms.fold(sum, |sum, (i, &x)| arithmetic.add_product(sum, x, weights[first + i * step]))
+) -> Option<A::Sum> {
+    xs.iter().enumerate().try_fold(sum, |sum, (i, &x)| {
+        Some(arithmetic.add_product(sum, x, *weights.get(first + i * step)?))
+    })
 }

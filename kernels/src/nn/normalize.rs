@@ -2,26 +2,14 @@
 
 use crate::fixed::Multiplier;
 use crate::in_out::InOut;
+use crate::slices::{rows, rows_mut};
 use crate::unary::{Integer, inverse_sqrt};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
 /// Yields the range of each row of `depth` elements.
-pub(super) fn rows(len: usize, depth: usize) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn row_ranges(len: usize, depth: usize) -> impl Iterator<Item = Range<usize>> {
     (0..len.checked_div(depth).unwrap_or(0)).map(move |row| row * depth..(row + 1) * depth)
-}
-
-/// Writes `f(x)` to the output for each input `x` of a row. The lead is zero if `O` is no wider
-/// than `I`.
-#[inline]
-pub(super) fn map_row<I: Pod, O: Pod>(
-    data: &mut InOut<I, O>,
-    row: Range<usize>,
-    mut f: impl FnMut(I) -> O,
-) {
-    for index in row {
-        data.output()[index] = f(data.input()[index]);
-    }
 }
 
 fn sum_of_squares(values: &[f32]) -> f32 {
@@ -29,28 +17,35 @@ fn sum_of_squares(values: &[f32]) -> f32 {
 }
 
 /// Divides each row by its L2 norm. The lead is zero.
-pub fn l2_float(mut data: InOut<f32>, depth: usize) {
+pub fn l2_float(mut data: InOut<f32>, depth: usize) -> Option<()> {
     const SHORTEST: f32 = 1e-6;
-    for row in rows(data.input().len(), depth) {
-        let length = libm::sqrtf(sum_of_squares(&data.input()[row.clone()]));
+    for row in row_ranges(data.input().len(), depth) {
+        let length = libm::sqrtf(sum_of_squares(data.input().get(row.clone())?));
         let length = if length < SHORTEST { SHORTEST } else { length };
-        map_row(&mut data, row, |x| x / length);
+        data.map_at(row, |x| x / length)?;
     }
+    Some(())
 }
 
 /// Divides each row by its L2 norm. The output has the scale 1/128 and the zero point
 /// `output_zero`. The lead is zero.
-pub fn l2_bytes<T: Integer>(mut data: InOut<T>, depth: usize, input_zero: i32, output_zero: i32) {
-    for row in rows(data.input().len(), depth) {
+pub fn l2_bytes<T: Integer>(
+    mut data: InOut<T>,
+    depth: usize,
+    input_zero: i32,
+    output_zero: i32,
+) -> Option<()> {
+    for row in row_ranges(data.input().len(), depth) {
         let centred = |x: T| x.into() - input_zero;
-        let squares = data.input()[row.clone()].iter().map(|&x| centred(x).pow(2));
+        let squares = data.input().get(row.clone())?.iter().map(|&x| centred(x).pow(2));
         let inverse = inverse_sqrt(squares.fold(0, i32::saturating_add));
         // TFLM and LiteRT put the factor 128 into the shift for int8, and into the value for uint8.
         // The two round differently.
         let (factor, shift) = if output_zero == 0 { (1, 7) } else { (128, 0) };
         let scale = Multiplier { shift: inverse.shift + shift, ..inverse };
-        map_row(&mut data, row, |x| T::saturate(scale.apply(centred(x) * factor) + output_zero));
+        data.map_at(row, |x| T::saturate(scale.apply(centred(x) * factor) + output_zero))?;
     }
+    Some(())
 }
 
 /// Local response normalisation: `x / (bias + alpha * s)^beta`, where `s` sums the squares of the
@@ -68,14 +63,15 @@ pub struct LocalResponse {
 
 impl LocalResponse {
     /// Normalises each row.
-    pub fn run(&self, input: &[f32], output: &mut [f32]) {
-        let (depth, radius) = (self.depth.max(1) as usize, self.radius.min(self.depth) as usize);
-        for (row, output) in input.chunks(depth).zip(output.chunks_mut(depth)) {
+    pub fn run(&self, input: &[f32], output: &mut [f32]) -> Option<()> {
+        let (depth, radius) = (self.depth as usize, self.radius.min(self.depth) as usize);
+        for (row, output) in rows(input, depth).zip(rows_mut(output, depth)) {
             for (channel, (y, x)) in output.iter_mut().zip(row).enumerate() {
                 let near = channel.saturating_sub(radius)..row.len().min(channel + radius + 1);
-                let base = self.bias + self.alpha * sum_of_squares(&row[near]);
+                let base = self.bias + self.alpha * sum_of_squares(row.get(near)?);
                 *y = x * libm::powf(base, -self.beta);
             }
         }
+        Some(())
     }
 }

@@ -1,5 +1,6 @@
 //! Resizes images.
 
+use crate::slices::{copy, row, rows_mut};
 use crate::unary::{Integer, round_to_i32};
 use bytemuck::{Pod, Zeroable};
 
@@ -55,7 +56,7 @@ impl Stretch {
 
     fn between_in_parts(&self, output: usize) -> Between<i64> {
         let [input, outputs] = self.ratio.map(i64::from);
-        let step = (input * PARTS + outputs / 2) / outputs;
+        let step = (input * PARTS + outputs / 2) / outputs.max(1);
         let shift = if self.half_pixel != 0 { step / 2 - PARTS / 2 } else { 0 };
         // The step is rounded, so a long axis can run off the end of the input.
         let place = (output as i64 * step + shift).max(0).min(i64::from(self.input - 1) * PARTS);
@@ -77,10 +78,10 @@ pub struct Resize {
 
 impl Resize {
     /// Copies the nearest pixel.
-    pub fn nearest(&self, input: &[u8], output: &mut [u8]) {
+    pub fn nearest(&self, input: &[u8], output: &mut [u8]) -> Option<()> {
         self.each_pixel(input, output, Stretch::nearest, |image, y, x, output| {
-            output.copy_from_slice(self.pixel(image, y, x));
-        });
+            copy(self.pixel(image, y, x)?, output)
+        })
     }
 
     /// Interpolates in floats. `store` turns a result into an element.
@@ -89,22 +90,22 @@ impl Resize {
         input: &[T],
         output: &mut [T],
         store: impl Fn(f32) -> T,
-    ) {
+    ) -> Option<()> {
         self.interpolate(input, output, Stretch::between, |corners, down, across| {
             let [a, b, c, d] = corners.map(T::into);
             let (up, back) = (1.0 - down, 1.0 - across);
             store(a * up * back + b * down * back + c * up * across + d * down * across)
-        });
+        })
     }
 
     /// Interpolates in fixed point, with halves away from zero.
-    pub fn bilinear_fixed<T: Integer>(&self, input: &[T], output: &mut [T]) {
+    pub fn bilinear_fixed<T: Integer>(&self, input: &[T], output: &mut [T]) -> Option<()> {
         self.interpolate(input, output, Stretch::between_in_parts, |corners, down, across| {
             let [a, b, c, d] = corners.map(|x| i64::from(x.into()));
             let mix = |from: i64, to: i64, parts: i64| from * PARTS + (to - from) * parts;
             let sum = mix(mix(a, b, down), mix(c, d, down), across);
             T::saturate(((sum + sum.signum() * (PARTS * PARTS / 2)) / (PARTS * PARTS)) as i32)
-        });
+        })
     }
 
     /// `mix` gets the four corners in column-major order, then the vertical and horizontal
@@ -116,18 +117,21 @@ impl Resize {
         output: &mut [T],
         between: impl Fn(&Stretch, usize) -> Between<F>,
         mix: impl Fn([T; 4], F, F) -> T,
-    ) {
+    ) -> Option<()> {
         self.each_pixel(input, output, between, |image, (ys, down), (xs, across), output| {
-            let corners = [0, 1, 2, 3].map(|i| self.pixel(image, ys[i % 2], xs[i / 2]));
-            for (channel, y) in output.iter_mut().enumerate() {
-                *y = mix(corners.map(|pixel| pixel[channel]), down, across);
+            let column =
+                |x| Some(self.pixel(image, ys[0], x)?.iter().zip(self.pixel(image, ys[1], x)?));
+            for (y, ((&a, &b), (&c, &d))) in
+                output.iter_mut().zip(column(xs[0])?.zip(column(xs[1])?))
+            {
+                *y = mix([a, b, c, d], down, across);
             }
-        });
+            Some(())
+        })
     }
 
-    fn pixel<'a, T>(&self, image: &'a [T], y: usize, x: usize) -> &'a [T] {
-        let depth = self.depth as usize;
-        &image[(y * self.columns.input as usize + x) * depth..][..depth]
+    fn pixel<'a, T>(&self, image: &'a [T], y: usize, x: usize) -> Option<&'a [T]> {
+        row(image, y * self.columns.input as usize + x, self.depth as usize)
     }
 
     /// For each output pixel, calls `fill` with the input image and the position in it.
@@ -137,16 +141,18 @@ impl Resize {
         input: &[T],
         output: &mut [T],
         place: impl Fn(&Stretch, usize) -> P,
-        fill: impl Fn(&[T], P, P, &mut [T]),
-    ) {
-        let (depth, height) = (self.depth.max(1) as usize, self.rows.output as usize);
+        fill: impl Fn(&[T], P, P, &mut [T]) -> Option<()>,
+    ) -> Option<()> {
+        let (depth, height) = (self.depth as usize, self.rows.output.max(1) as usize);
         let image_len = (self.rows.input * self.columns.input) as usize * depth;
-        for (row, output) in output.chunks_mut(self.columns.output as usize * depth).enumerate() {
-            let (image, y) = (&input[row / height * image_len..], place(&self.rows, row % height));
-            for (column, output) in output.chunks_mut(depth).enumerate() {
-                fill(image, y, place(&self.columns, column), output);
+        for (index, output) in rows_mut(output, self.columns.output as usize * depth).enumerate() {
+            let (image, y) =
+                (row(input, index / height, image_len)?, place(&self.rows, index % height));
+            for (column, output) in rows_mut(output, depth).enumerate() {
+                fill(image, y, place(&self.columns, column), output)?;
             }
         }
+        Some(())
     }
 }
 

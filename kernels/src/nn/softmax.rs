@@ -1,6 +1,6 @@
 //! Softmax on floats and int16, and log-softmax. Each works along rows, with a lead of zero.
 
-use super::normalize::{map_row, rows};
+use super::normalize::row_ranges;
 use crate::fixed::{Multiplier, doubling_high_mul as times, rounding_shift_right};
 use crate::in_out::InOut;
 use crate::int8;
@@ -14,41 +14,44 @@ fn greatest(values: &[f32]) -> f32 {
 }
 
 /// The softmax of `beta` times each row.
-pub fn float(mut data: InOut<f32>, depth: usize, beta: f32) {
-    for row in rows(data.input().len(), depth) {
-        let (most, mut sum) = (greatest(&data.input()[row.clone()]), 0.0);
-        map_row(&mut data, row.clone(), |x| {
+pub fn float(mut data: InOut<f32>, depth: usize, beta: f32) -> Option<()> {
+    for row in row_ranges(data.input().len(), depth) {
+        let (most, mut sum) = (greatest(data.input().get(row.clone())?), 0.0);
+        data.map_at(row.clone(), |x| {
             let term = exp((x - most) * beta);
             sum += term;
             term
-        });
-        data.output()[row].iter_mut().for_each(|term| *term /= sum);
+        })?;
+        data.output().get_mut(row)?.iter_mut().for_each(|term| *term /= sum);
     }
+    Some(())
 }
 
 /// The logarithm of the softmax of each row.
-pub fn log_float(mut data: InOut<f32>, depth: usize) {
-    for row in rows(data.input().len(), depth) {
-        let values = &data.input()[row.clone()];
+pub fn log_float(mut data: InOut<f32>, depth: usize) -> Option<()> {
+    for row in row_ranges(data.input().len(), depth) {
+        let values = data.input().get(row.clone())?;
         let most = greatest(values);
         let log_sum = libm::logf(values.iter().fold(0.0, |sum, x| sum + exp(x - most)));
-        map_row(&mut data, row, |x| x - most - log_sum);
+        data.map_at(row, |x| x - most - log_sum)?;
     }
+    Some(())
 }
 
 /// The log-softmax of each row. The output has the scale 1/16, and its zero point is the type's
 /// maximum.
-pub fn log_bytes<T: Integer>(mut data: InOut<T>, softmax: &int8::softmax::Softmax) {
+pub fn log_bytes<T: Integer>(mut data: InOut<T>, softmax: &int8::softmax::Softmax) -> Option<()> {
     let top: i32 = T::saturate(i32::MAX).into();
-    for row in rows(data.input().len(), softmax.depth as usize) {
-        let (most, sum) = softmax.measure(&data.input()[row.clone()]);
+    for row in row_ranges(data.input().len(), softmax.depth as usize) {
+        let (most, sum) = softmax.measure(data.input().get(row.clone())?);
         let log_sum = log_of_sum(i32::try_from(sum).unwrap_or(i32::MAX));
-        map_row(&mut data, row, |x| {
+        data.map_at(row, |x| {
             let log =
                 softmax.scale(x.into() - most).map_or(i32::MIN, |x| x.saturating_sub(log_sum));
             T::saturate(rounding_shift_right(log, 22) + top)
-        });
+        })?;
     }
+    Some(())
 }
 
 /// The natural logarithm, in Q5.26, of a Q12.19 `sum` that is at least one. It rounds as TFLM and
@@ -120,29 +123,30 @@ impl Wide {
     }
 
     /// Runs over each row.
-    pub fn run(&self, mut data: InOut<i16>, tables: &Tables) {
+    pub fn run(&self, mut data: InOut<i16>, tables: &Tables) -> Option<()> {
         // A lower difference is outside the table, and would overflow in the multiplier's left
         // shift.
         let floor = i32::MIN >> self.multiplier.shift.max(0);
-        for row in rows(data.input().len(), self.depth as usize) {
-            let most = data.input()[row.clone()].iter().fold(i16::MIN, |most, &x| most.max(x));
+        for row in row_ranges(data.input().len(), self.depth as usize) {
+            let most = data.input().get(row.clone())?.iter().fold(i16::MIN, |most, &x| most.max(x));
             let mut sum = 0i32;
-            map_row(&mut data, row.clone(), |x| {
+            data.map_at(row.clone(), |x| {
                 let steps = self.multiplier.apply((i32::from(x) - i32::from(most)).max(floor));
                 let term = tables.exp.at(i16::saturate(steps.saturating_add(32767)).into());
                 sum = sum.saturating_add(term);
                 term as i16
-            });
+            })?;
             // The sum is `(1 + x) * 2^top`. The table spreads `x` over the whole int16 range.
             let top = sum.max(2).ilog2();
             let one_plus_x = ((sum as u32) << (30 - top)).wrapping_add(1 << 13) >> 14;
             let reciprocal =
                 tables.reciprocal.at(i16::saturate(one_plus_x as i32 - (3 << 15)).into());
-            for term in &mut data.output()[row] {
+            for term in data.output().get_mut(row)? {
                 let share = (i32::from(*term) * reciprocal + (1 << (top - 1))) >> top;
                 *term = i16::saturate(share.max(0));
             }
         }
+        Some(())
     }
 }
 

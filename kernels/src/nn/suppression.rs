@@ -35,43 +35,49 @@ impl Suppression {
         candidates: &mut [Candidate],
         selected: &mut [i32],
         selected_scores: &mut [f32],
-    ) -> usize {
+    ) -> Option<usize> {
         selected.fill(0);
         selected_scores.fill(0.0);
         let mut len = 0;
         for (index, &score) in scores.iter().enumerate() {
-            candidates[len] = Candidate { score, index: index as u32 };
+            *candidates.get_mut(len)? = Candidate { score, index: index as u32 };
             len += usize::from(score > self.score_threshold);
         }
         for (count, slot) in selected.iter_mut().enumerate() {
             let better = |a: Candidate, b: Candidate| if b.score > a.score { b } else { a };
-            let Some(best) = candidates[..len].iter().copied().reduce(better) else { return count };
+            let candidates = candidates.get_mut(..len)?;
+            let Some(best) = candidates.iter().copied().reduce(better) else { return Some(count) };
             *slot = best.index as i32;
             if let Some(score) = selected_scores.get_mut(count) {
                 *score = best.score;
             }
-            len = self.suppress(boxes, best.index, &mut candidates[..len]);
+            len = self.suppress(boxes, best.index, candidates)?;
         }
-        selected.len()
+        Some(selected.len())
     }
 
     /// Moves the candidates that survive box `best` to the front, in order, and returns how many.
-    fn suppress(&self, boxes: &[Corners], best: u32, candidates: &mut [Candidate]) -> usize {
+    fn suppress(
+        &self,
+        boxes: &[Corners],
+        best: u32,
+        candidates: &mut [Candidate],
+    ) -> Option<usize> {
         let decay = if self.sigma > 0.0 { -0.5 / self.sigma } else { 0.0 };
-        let (best_box, mut len) = (ordered(boxes[best as usize]), 0);
+        let (best_box, mut len) = (ordered(*boxes.get(best as usize)?), 0);
         for position in 0..candidates.len() {
-            let Candidate { mut score, index } = candidates[position];
-            let iou = overlap(&best_box, &ordered(boxes[index as usize]));
+            let Candidate { mut score, index } = *candidates.get(position)?;
+            let iou = overlap(&best_box, &ordered(*boxes.get(index as usize)?));
             if index == best || iou >= self.iou_threshold {
                 continue;
             }
             if decay != 0.0 && iou > 0.0 {
                 score *= libm::expf(decay * iou * iou);
             }
-            candidates[len] = Candidate { score, index };
+            *candidates.get_mut(len)? = Candidate { score, index };
             len += usize::from(score > self.score_threshold);
         }
-        len
+        Some(len)
     }
 }
 

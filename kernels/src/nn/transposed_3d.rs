@@ -1,6 +1,7 @@
 //! The transposed convolution of a stack of images.
 
 use super::{Arithmetic, Convolution, Convolution3d, WeightedLayer};
+use crate::slices;
 use crate::window::Axis;
 use bytemuck::{Pod, Zeroable};
 
@@ -17,7 +18,7 @@ fn reaching_taps(axis: &Axis, output: usize) -> impl Iterator<Item = (usize, usi
     let (place, stride) = (output + usize::from(axis.padding), usize::from(axis.stride.max(1)));
     (0..usize::from(axis.taps)).rev().filter_map(move |tap| {
         let start = place.checked_sub(tap * usize::from(axis.dilation))?;
-        let position = start / stride;
+        let position = start.checked_div(stride)?;
         (start.is_multiple_of(stride) && position < axis.input as usize).then_some((position, tap))
     })
 }
@@ -37,7 +38,7 @@ impl WeightedLayer for TransposedConvolution3d {
         input: &[A::Input],
         weights: &[A::Weight],
         output: &mut [A::Output],
-    ) {
+    ) -> Option<()> {
         let Convolution3d { planes, image: Convolution { rows, columns, depth, filters, .. } } =
             &self.0;
         let (depth, filters) = (*depth as usize, *filters as usize);
@@ -53,8 +54,8 @@ impl WeightedLayer for TransposedConvolution3d {
                     for row in reaching_taps(rows, voxel / width % height) {
                         for column in reaching_taps(columns, voxel % width) {
                             let (position, tap) = nest(nest(plane, rows, row), columns, column);
-                            let xs = &input[position * depth..][..depth];
-                            let weights = &weights[(tap * filters + filter) * depth..];
+                            let xs = slices::row(input, position, depth)?;
+                            let weights = weights.get((tap * filters + filter) * depth..)?;
                             sum = arithmetic.add_dot(sum, xs, weights);
                         }
                     }
@@ -62,5 +63,6 @@ impl WeightedLayer for TransposedConvolution3d {
                 *y = arithmetic.finish(sum, filter);
             }
         }
+        Some(())
     }
 }

@@ -1,5 +1,6 @@
 //! Max unpooling: puts the results of a max pool back at the positions they came from.
 
+use crate::movement::Failure;
 use crate::window::Window;
 use bytemuck::{Pod, Zeroable};
 
@@ -13,16 +14,8 @@ pub struct Unpool {
     pub depth: u32,
 }
 
-/// The error for an index that is not below `count`.
-#[allow(missing_docs)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Outside {
-    pub found: i32,
-    pub count: u32,
-}
-
-fn below(found: i32, count: u32) -> Result<usize, Outside> {
-    if (found as u32) < count { Ok(found as usize) } else { Err(Outside { found, count }) }
+fn below(found: i32, count: u32) -> Result<usize, Failure> {
+    if (found as u32) < count { Ok(found as usize) } else { Err(Failure::Index { found, count }) }
 }
 
 impl Unpool {
@@ -32,7 +25,7 @@ impl Unpool {
         input: &[f32],
         indices: &[i32],
         output: &mut [f32],
-    ) -> Result<(), Outside> {
+    ) -> Result<(), Failure> {
         self.scatter(input, indices, output, |_, index| below(index, self.image_len()))
     }
 
@@ -42,15 +35,18 @@ impl Unpool {
         input: &[f32],
         indices: &[f32],
         output: &mut [f32],
-    ) -> Result<(), Outside> {
-        let (Window { rows, columns, .. }, depth) = (self.window, self.depth as usize);
-        let (width, taps) = (columns.output as usize, usize::from(columns.taps));
+    ) -> Result<(), Failure> {
+        let Window { rows, columns, .. } = self.window;
         self.scatter(input, indices, output, |element, index| {
+            let [depth, width, taps] =
+                [self.depth, columns.output, columns.taps.into()].map(|len| len as usize);
+            let divide = |a: usize, b: usize| (a / b.max(1), a % b.max(1));
             let tap = below(index as i32, u32::from(rows.taps) * u32::from(columns.taps))?;
-            let pixel = element / depth;
-            let y = below(rows.position(pixel / width, tap / taps) as i32, rows.input)?;
-            let x = below(columns.position(pixel % width, tap % taps) as i32, columns.input)?;
-            Ok((y * columns.input as usize + x) * depth + element % depth)
+            let (pixel, channel) = divide(element, depth);
+            let ((row, column), (down, across)) = (divide(pixel, width), divide(tap, taps));
+            let y = below(rows.position(row, down) as i32, rows.input)?;
+            let x = below(columns.position(column, across) as i32, columns.input)?;
+            Ok((y * columns.input as usize + x) * depth + channel)
         })
     }
 
@@ -64,13 +60,14 @@ impl Unpool {
         input: &[f32],
         indices: &[T],
         output: &mut [f32],
-        place: impl Fn(usize, T) -> Result<usize, Outside>,
-    ) -> Result<(), Outside> {
-        let pooled = (self.window.rows.output * self.window.columns.output * self.depth) as usize;
+        place: impl Fn(usize, T) -> Result<usize, Failure>,
+    ) -> Result<(), Failure> {
+        let pooled =
+            (self.window.rows.output * self.window.columns.output * self.depth).max(1) as usize;
         output.fill(0.0);
         for (element, (&x, &index)) in input.iter().zip(indices).enumerate() {
             let image = element / pooled * self.image_len() as usize;
-            output[image + place(element % pooled, index)?] = x;
+            *output.get_mut(image + place(element % pooled, index)?).ok_or(Failure::Layout)? = x;
         }
         Ok(())
     }
@@ -87,7 +84,7 @@ mod tests {
         let unpool = Unpool { window: Window { batches: 1, rows: axis, columns: axis }, depth: 1 };
         let mut output = [9.0; 4];
         for found in [-1, 4, i32::MAX] {
-            let error = Err(Outside { found, count: 4 });
+            let error = Err(Failure::Index { found, count: 4 });
             assert_eq!(unpool.by_flat_index(&[1.0], &[found], &mut output), error);
             assert_eq!(unpool.by_window_index(&[1.0], &[found as f32], &mut output), error);
         }

@@ -12,13 +12,13 @@
 
 use super::lstm::gates::{self, GateActivation};
 use super::scratch::Scratch;
-use super::sequence::{row, row_mut};
 use super::{Loops, Sequence, Weight, start_from};
 use crate::arch;
 use crate::fixed::Multiplier;
 use crate::int8::matvec::VectorI16;
 use crate::isa::Isa;
 use crate::math;
+use crate::slices::{self, copy, row, row_mut};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
@@ -85,28 +85,29 @@ pub fn gru_f32(
     done: usize,
     [hidden, output]: [&mut [f32]; 2],
     scratch: &mut [u8],
-) {
-    let ([inputs, units], at) = (params.sizes(), params.sequence.position(done));
-    let (hidden, mut scratch) = (row_mut(hidden, at.batch, units), Scratch(scratch));
-    let (sums, from_hidden) = (scratch.take(GATES * units), scratch.take(GATES * units));
+) -> Option<()> {
+    let ([inputs, units], at) = (params.sizes(), params.sequence.position(done)?);
+    let (hidden, mut scratch) = (row_mut(hidden, at.batch, units)?, Scratch(scratch));
+    let (sums, from_hidden) = (scratch.take(GATES * units)?, scratch.take(GATES * units)?);
     let accumulate = |vector: &[f32], weights: &[f32], sums: &mut [f32]| {
-        f32::accumulate(&mut { params.loops }, vector, &[weights], &[], sums.len(), sums);
+        f32::accumulate(&mut { params.loops }, vector, &[weights], &[], sums.len(), sums)
     };
-    start_from(tensors.biases[0], sums);
-    accumulate(row(tensors.input, at.frame, inputs), tensors.weights[0], sums);
-    start_from(tensors.biases[1], from_hidden);
+    start_from(tensors.biases[0], sums)?;
+    accumulate(row(tensors.input, at.frame, inputs)?, tensors.weights[0], sums)?;
+    start_from(tensors.biases[1], from_hidden)?;
 
-    let (opened, candidate) = sums.split_at_mut(CANDIDATE * units);
-    let (gate_terms, candidate_terms) = from_hidden.split_at_mut(CANDIDATE * units);
-    let (gate_weights, candidate_weights) = tensors.weights[1].split_at(CANDIDATE * units * units);
-    accumulate(hidden, gate_weights, gate_terms);
+    let (opened, candidate) = sums.split_at_mut_checked(CANDIDATE * units)?;
+    let (gate_terms, candidate_terms) = from_hidden.split_at_mut_checked(CANDIDATE * units)?;
+    let (gate_weights, candidate_weights) =
+        tensors.weights[1].split_at_checked(CANDIDATE * units * units)?;
+    accumulate(hidden, gate_weights, gate_terms)?;
     opened.iter_mut().zip(&*gate_terms).for_each(|(sum, term)| *sum = math::logistic(*sum + term));
-    let (update, reset) = opened.split_at_mut(units);
+    let (update, reset) = opened.split_at_mut_checked(units)?;
     if params.resets_before != 0 {
         reset.iter_mut().zip(&*hidden).for_each(|(reset, hidden)| *reset *= hidden);
-        accumulate(reset, candidate_weights, candidate_terms);
+        accumulate(reset, candidate_weights, candidate_terms)?;
     } else {
-        accumulate(hidden, candidate_weights, candidate_terms);
+        accumulate(hidden, candidate_weights, candidate_terms)?;
         candidate_terms.iter_mut().zip(&*reset).for_each(|(term, reset)| *term *= reset);
     }
     candidate.iter_mut().zip(&*candidate_terms).for_each(|(sum, term)| *sum += term);
@@ -114,7 +115,7 @@ pub fn gru_f32(
     for ((hidden, &update), &candidate) in hidden.iter_mut().zip(&*update).zip(&*candidate) {
         *hidden = update * *hidden + (1.0 - update) * candidate;
     }
-    output[at.output].copy_from_slice(hidden);
+    copy(hidden, output.get_mut(at.output)?)
 }
 
 /// Does the time step of a 16x8 GRU that follows `done` frames. No sum may overflow an `i32`.
@@ -124,31 +125,31 @@ pub fn gru_i16(
     done: usize,
     [hidden, output]: [&mut [i16]; 2],
     scratch: &mut [u8],
-) {
-    let ([inputs, units], at) = (params.sizes(), params.sequence.position(done));
-    let hidden = row_mut(hidden, at.batch, units);
-    let (mut sums, gates) = Sums::new(params, tensors, GATES, scratch);
-    let (opened, candidate) = gates.split_at_mut(CANDIDATE * units);
-    let (update, reset) = opened.split_at_mut(units);
+) -> Option<()> {
+    let ([inputs, units], at) = (params.sizes(), params.sequence.position(done)?);
+    let hidden = row_mut(hidden, at.batch, units)?;
+    let (mut sums, gates) = Sums::new(params, tensors, GATES, scratch)?;
+    let (opened, candidate) = gates.split_at_mut_checked(CANDIDATE * units)?;
+    let (update, reset) = opened.split_at_mut_checked(units)?;
     let resets_before = params.resets_before != 0;
 
-    sums.weigh(INPUT, row(tensors.input, at.frame, inputs), 0..GATES);
-    sums.weigh(STATE, hidden, 0..if resets_before { CANDIDATE } else { GATES });
+    sums.weigh(INPUT, row(tensors.input, at.frame, inputs)?, 0..GATES)?;
+    sums.weigh(STATE, hidden, 0..if resets_before { CANDIDATE } else { GATES })?;
     for (gate, values) in [(UPDATE, &mut *update), (RESET, &mut *reset)] {
-        sums.rescale(STATE, gate, values);
-        sums.activate(gate, GateActivation::Logistic, values);
+        sums.rescale(STATE, gate, values)?;
+        sums.activate(gate, GateActivation::Logistic, values)?;
     }
     if resets_before {
         multiply_each(reset, hidden);
-        sums.weigh(STATE, reset, CANDIDATE..GATES);
+        sums.weigh(STATE, reset, CANDIDATE..GATES)?;
     }
-    sums.rescale(STATE, CANDIDATE, candidate);
+    sums.rescale(STATE, CANDIDATE, candidate)?;
     if !resets_before {
         multiply_each(candidate, reset);
     }
-    sums.activate(CANDIDATE, GateActivation::Tanh, candidate);
+    sums.activate(CANDIDATE, GateActivation::Tanh, candidate)?;
     interpolate(update, candidate, hidden);
-    output[at.output].copy_from_slice(hidden);
+    copy(hidden, output.get_mut(at.output)?)
 }
 
 /// Does the time step of a 16x8 simple RNN that follows `done` frames. With ReLU, both sums and the
@@ -159,20 +160,20 @@ pub fn rnn_i16(
     done: usize,
     [hidden, output]: [&mut [i16]; 2],
     scratch: &mut [u8],
-) {
-    let ([inputs, units], at) = (params.sizes(), params.sequence.position(done));
-    let hidden = row_mut(hidden, at.batch, units);
-    let (mut sums, terms) = Sums::new(params, tensors, 1, scratch);
-    sums.weigh(INPUT, row(tensors.input, at.frame, inputs), 0..1);
-    sums.weigh(STATE, hidden, 0..1);
-    sums.rescale(STATE, 0, hidden);
+) -> Option<()> {
+    let ([inputs, units], at) = (params.sizes(), params.sequence.position(done)?);
+    let hidden = row_mut(hidden, at.batch, units)?;
+    let (mut sums, terms) = Sums::new(params, tensors, 1, scratch)?;
+    sums.weigh(INPUT, row(tensors.input, at.frame, inputs)?, 0..1)?;
+    sums.weigh(STATE, hidden, 0..1)?;
+    sums.rescale(STATE, 0, hidden)?;
     if params.is_relu != 0 {
-        sums.rescale(INPUT, 0, terms);
+        sums.rescale(INPUT, 0, terms)?;
         hidden.iter_mut().zip(terms).for_each(|(h, term)| *h = h.saturating_add(*term).max(0));
     } else {
-        sums.activate(0, GateActivation::Tanh, hidden);
+        sums.activate(0, GateActivation::Tanh, hidden)?;
     }
-    output[at.output].copy_from_slice(hidden);
+    copy(hidden, output.get_mut(at.output)?)
 }
 
 /// The two sources of a gate's sums.
@@ -197,53 +198,57 @@ impl<'a> Sums<'a> {
         tensors: &'a Tensors<'a, i16, i8, i32>,
         gates: usize,
         scratch: &'a mut [u8],
-    ) -> (Self, &'a mut [i16]) {
+    ) -> Option<(Self, &'a mut [i16])> {
         let (units, mut scratch) = (params.sizes()[1], Scratch(scratch));
-        let values = [scratch.take(gates * units), scratch.take(gates * units)];
-        let gates = scratch.take(gates * units);
-        (Self { params, tensors, units, values, words: scratch.rest() }, gates)
+        let values = [scratch.take(gates * units)?, scratch.take(gates * units)?];
+        let gates = scratch.take(gates * units)?;
+        Some((Self { params, tensors, units, values, words: scratch.rest() }, gates))
     }
 
     /// Sets the sums of `gates` to their biases plus their weights times `vector`.
     #[inline(never)]
-    fn weigh(&mut self, source: usize, vector: &[i16], gates: Range<usize>) {
+    fn weigh(&mut self, source: usize, vector: &[i16], gates: Range<usize>) -> Option<()> {
         let (rows, depth) = (gates.start * self.units..gates.end * self.units, vector.len());
-        let weights = &self.tensors.weights[source][rows.start * depth..];
-        let sums = &mut self.values[source][rows.clone()];
-        arch::sums::start(self.tensors.biases[source].get(rows).unwrap_or_default(), sums);
+        let weights = self.tensors.weights.get(source)?.get(rows.start * depth..)?;
+        let sums = self.values.get_mut(source)?.get_mut(rows.clone())?;
+        arch::sums::start(self.tensors.biases.get(source)?.get(rows).unwrap_or_default(), sums);
         if self.params.loops != Loops::PLAIN
             && let Some(prepared) = VectorI16::new(vector, self.words)
         {
-            prepared.accumulate(weights, depth, sums);
-            return;
+            return prepared.accumulate(weights, depth, sums);
         }
-        for (sum, weights) in sums.iter_mut().zip(weights.chunks_exact(depth)) {
+        for (sum, weights) in sums.iter_mut().zip(slices::rows(weights, depth)) {
             let terms = weights.iter().zip(vector).map(|(&w, &x)| i32::from(w) * i32::from(x));
             *sum = terms.fold(*sum, i32::wrapping_add);
         }
+        Some(())
     }
 
     /// Rescales a gate's sums from one source into `values`.
     #[inline(never)]
-    fn rescale(&self, source: usize, gate: usize, values: &mut [i16]) {
+    fn rescale(&self, source: usize, gate: usize, values: &mut [i16]) -> Option<()> {
         let multipliers = if source == INPUT { &self.params.input } else { &self.params.recurrent };
-        let sums = row(self.values[source], gate, self.units);
+        let (sums, by) =
+            (row(self.values.get(source)?, gate, self.units)?, *multipliers.get(gate)?);
         if self.params.loops == Loops::PLAIN {
-            gates::start::<Multiplier>(sums, multipliers[gate], values);
+            gates::start::<Multiplier>(sums, by, values);
         } else {
-            arch::lstm::start(sums, multipliers[gate], values);
+            arch::lstm::start(sums, by, values);
         }
+        Some(())
     }
 
     /// Adds a gate's rescaled sums from the input to `values`, and applies `activation`.
     #[inline(never)]
-    fn activate(&self, gate: usize, activation: GateActivation, values: &mut [i16]) {
-        let (sums, by) = (row(self.values[INPUT], gate, self.units), self.params.input[gate]);
+    fn activate(&self, gate: usize, activation: GateActivation, values: &mut [i16]) -> Option<()> {
+        let (sums, by) =
+            (row(self.values[INPUT], gate, self.units)?, *self.params.input.get(gate)?);
         if self.params.loops == Loops::PLAIN {
             gates::finish::<Multiplier>(sums, by, activation, values);
         } else {
             arch::lstm::finish(sums, by, activation, values);
         }
+        Some(())
     }
 }
 

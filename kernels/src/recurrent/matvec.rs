@@ -4,6 +4,7 @@ use super::scratch::Scratch;
 use crate::arch;
 use crate::int8::matvec::{Vector, VectorI16};
 use crate::isa::Isa;
+use crate::slices::rows;
 use bytemuck::{Pod, Zeroable};
 
 /// The longest dot product of int16 values and int8 weights that cannot overflow an `i32`.
@@ -58,8 +59,8 @@ impl<'a> Matvec<'a> {
 
     /// Takes the rest of the scratch.
     #[inline]
-    pub(crate) fn new(loops: Loops, rows: usize, mut scratch: Scratch<'a>) -> Self {
-        Self { loops, sums: scratch.take(rows), words: scratch.rest() }
+    pub(crate) fn new(loops: Loops, rows: usize, mut scratch: Scratch<'a>) -> Option<Self> {
+        Some(Self { loops, sums: scratch.take(rows)?, words: scratch.rest() })
     }
 
     /// Prepares `values - zero_point`.
@@ -88,21 +89,16 @@ impl PreparedI8<'_> {
     /// Returns the dot product with each row of `weights`, plus the row's bias unless `bias` is
     /// empty. Sums wrap.
     #[inline(always)]
-    pub(crate) fn sums(&mut self, weights: &[i8], bias: &[i32]) -> &[i32] {
-        self.sums_of(weights.len() / self.values.len(), weights, bias)
-    }
-
-    /// The same as [`sums`](Self::sums), for a caller that knows the number of rows. It saves a
-    /// slow division.
-    #[inline(always)]
-    pub(crate) fn sums_of(&mut self, rows: usize, weights: &[i8], bias: &[i32]) -> &[i32] {
-        let sums = &mut self.sums[..rows];
+    pub(crate) fn sums(&mut self, weights: &[i8], bias: &[i32]) -> Option<&[i32]> {
+        let depth = self.values.len();
+        let sums = self.sums.get_mut(..weights.len().checked_div(depth)?)?;
         match (self.prepared, bias) {
-            (Some(vector), []) => _ = vector.multiply(weights, sums),
-            (Some(vector), _) => _ = vector.accumulate_from(bias, weights, self.values.len(), sums),
+            _ if sums.is_empty() => {}
+            (Some(vector), []) => vector.multiply(weights, sums)?,
+            (Some(vector), _) => vector.accumulate_from(bias, weights, depth, sums)?,
             (None, _) => reference_sums(self.values, self.zero_point, weights, bias, sums),
         }
-        sums
+        Some(sums)
     }
 }
 
@@ -116,7 +112,7 @@ pub(super) fn reference_sums(
 ) {
     arch::sums::start(bias, sums);
     let term = |(&w, &x): (&i8, &i8)| i32::from(w) * (i32::from(x) - i32::from(zero_point));
-    for (sum, row) in sums.iter_mut().zip(weights.chunks_exact(values.len())) {
+    for (sum, row) in sums.iter_mut().zip(rows(weights, values.len())) {
         *sum = row.iter().zip(values).map(term).fold(*sum, i32::wrapping_add);
     }
 }
@@ -124,19 +120,22 @@ pub(super) fn reference_sums(
 impl PreparedI16<'_> {
     /// Returns `f(index, dot product)` for each row of `weights`.
     #[inline(always)]
-    pub(crate) fn map(&mut self, weights: &[i8], mut f: impl FnMut(usize, i64) -> i32) -> &[i32] {
+    pub(crate) fn map(
+        &mut self,
+        weights: &[i8],
+        mut f: impl FnMut(usize, i64) -> i32,
+    ) -> Option<&[i32]> {
         let depth = self.values.len();
-        let sums = &mut self.sums[..weights.len() / depth];
+        let sums = self.sums.get_mut(..weights.len().checked_div(depth)?)?;
         if let Some(vector) = self.prepared {
-            vector.multiply(weights, sums);
+            vector.multiply(weights, sums)?;
             sums.iter_mut().enumerate().for_each(|(index, sum)| *sum = f(index, (*sum).into()));
         } else {
-            for (index, (sum, row)) in sums.iter_mut().zip(weights.chunks_exact(depth)).enumerate()
-            {
+            for (index, (sum, row)) in sums.iter_mut().zip(rows(weights, depth)).enumerate() {
                 *sum = f(index, dot_i16(row, self.values));
             }
         }
-        sums
+        Some(sums)
     }
 }
 

@@ -10,7 +10,7 @@ pub mod svdf;
 mod matvec;
 mod real;
 pub(crate) mod scratch;
-pub(crate) mod sequence;
+mod sequence;
 
 pub use matvec::Loops;
 pub use real::{Activation, Mode, Weight};
@@ -18,6 +18,10 @@ pub use sequence::Sequence;
 
 /// Copies `bias` to `sums`, or stores zeros if `bias` is empty.
 #[inline]
-fn start_from<T: bytemuck::Pod>(bias: &[T], sums: &mut [T]) {
-    if bias.is_empty() { bytemuck::fill_zeroes(sums) } else { sums.copy_from_slice(bias) }
+fn start_from<T: bytemuck::Pod>(bias: &[T], sums: &mut [T]) -> Option<()> {
+    if bias.is_empty() {
+        bytemuck::fill_zeroes(sums);
+        return Some(());
+    }
+    crate::slices::copy(bias, sums)
 }

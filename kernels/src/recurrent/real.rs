@@ -5,7 +5,7 @@ use super::matvec::{Loops, Matvec};
 use super::scratch::Scratch;
 use crate::fixed::FloatClamp;
 use crate::isa::Isa;
-use crate::math;
+use crate::{math, slices};
 use bytemuck::{Pod, Zeroable};
 
 /// The activation function from an operator's options.
@@ -54,7 +54,7 @@ pub trait Weight: Pod {
     fn work_bytes(isa: Isa, longest: usize) -> usize;
 
     /// Makes the working memory from that scratch.
-    fn work(longest: usize, mode: Mode, scratch: Scratch<'_>) -> Self::Work<'_>;
+    fn work(longest: usize, mode: Mode, scratch: Scratch<'_>) -> Option<Self::Work<'_>>;
 
     /// For each matrix and its scale, adds the product with `vector` to the next `rows` sums. An
     /// empty matrix leaves its sums unchanged.
@@ -65,7 +65,7 @@ pub trait Weight: Pod {
         scales: &[f32],
         rows: usize,
         sums: &mut [f32],
-    );
+    ) -> Option<()>;
 
     /// Returns the weight's real value, given its tensor's scale.
     fn real(self, scale: f32) -> f32;
@@ -78,8 +78,8 @@ impl Weight for f32 {
         0
     }
 
-    fn work(_: usize, mode: Mode, _: Scratch<'_>) -> Loops {
-        mode.loops
+    fn work(_: usize, mode: Mode, _: Scratch<'_>) -> Option<Loops> {
+        Some(mode.loops)
     }
 
     fn accumulate(
@@ -89,16 +89,17 @@ impl Weight for f32 {
         _: &[f32],
         rows: usize,
         sums: &mut [f32],
-    ) {
-        for (matrix, sums) in matrices.iter().zip(sums.chunks_exact_mut(rows)) {
+    ) -> Option<()> {
+        for (matrix, sums) in matrices.iter().zip(slices::rows_mut(sums, rows)) {
             if *loops != Loops::PLAIN {
                 crate::arch::float::accumulate(matrix, vector, sums);
                 continue;
             }
-            for (sum, row) in sums.iter_mut().zip(matrix.chunks_exact(vector.len())) {
+            for (sum, row) in sums.iter_mut().zip(slices::rows(matrix, vector.len())) {
                 *sum += row.iter().zip(vector).fold(0.0, |sum, (w, x)| sum + w * x);
             }
         }
+        Some(())
     }
 
     #[inline]
@@ -121,13 +122,10 @@ impl Weight for i8 {
         Scratch::bytes::<i8>(longest).saturating_add(Matvec::bytes(isa, longest, longest))
     }
 
-    fn work(longest: usize, mode: Mode, mut scratch: Scratch<'_>) -> Hybrid<'_> {
-        let bytes = scratch.take(longest);
-        Hybrid {
-            bytes,
-            matvec: Matvec::new(mode.loops, longest, scratch),
-            asymmetric: mode.asymmetric != 0,
-        }
+    fn work(longest: usize, mode: Mode, mut scratch: Scratch<'_>) -> Option<Hybrid<'_>> {
+        let bytes = scratch.take(longest)?;
+        let matvec = Matvec::new(mode.loops, longest, scratch)?;
+        Some(Hybrid { bytes, matvec, asymmetric: mode.asymmetric != 0 })
     }
 
     fn accumulate(
@@ -137,16 +135,17 @@ impl Weight for i8 {
         scales: &[f32],
         rows: usize,
         sums: &mut [f32],
-    ) {
-        let bytes = &mut work.bytes[..vector.len()];
+    ) -> Option<()> {
+        let bytes = work.bytes.get_mut(..vector.len())?;
         let RowScale { scale: step, zero_point } = quantize_row(vector, work.asymmetric, bytes);
         let mut vector = work.matvec.prepare_i8(bytes, zero_point);
-        for ((matrix, scale), sums) in matrices.iter().zip(scales).zip(sums.chunks_exact_mut(rows))
+        for ((matrix, scale), sums) in matrices.iter().zip(scales).zip(slices::rows_mut(sums, rows))
         {
-            for (sum, &product) in sums.iter_mut().zip(vector.sums(matrix, &[])) {
+            for (sum, &product) in sums.iter_mut().zip(vector.sums(matrix, &[])?) {
                 *sum += product as f32 * (step * scale);
             }
         }
+        Some(())
     }
 
     #[inline]

@@ -1,9 +1,9 @@
 //! The simple RNN cell: `hidden = activation(W input + R hidden + bias)`.
 
 use super::scratch::Scratch;
-use super::sequence::{row, row_mut};
 use super::{Activation, Mode, Sequence, Weight};
 use crate::isa::Isa;
+use crate::slices::{copy, row, row_mut};
 use bytemuck::{Pod, Zeroable};
 
 /// The constants of the cell.
@@ -58,22 +58,22 @@ pub fn step<W: Weight>(
     hidden: &mut [f32],
     output: &mut [f32],
     scratch: &mut [u8],
-) {
+) -> Option<()> {
     let [inputs, auxiliaries, units] = params.sizes();
-    let mut work = W::work(params.longest(), params.mode, Scratch(scratch));
-    let at = params.sequence.position(done);
-    let (hidden, sums) = (row_mut(hidden, at.batch, units), &mut output[at.output]);
+    let mut work = W::work(params.longest(), params.mode, Scratch(scratch))?;
+    let at = params.sequence.position(done)?;
+    let (hidden, sums) = (row_mut(hidden, at.batch, units)?, output.get_mut(at.output)?);
     let vectors = [
-        row(tensors.input, at.frame, inputs),
-        row(tensors.auxiliary_input, at.frame, auxiliaries),
+        row(tensors.input, at.frame, inputs)?,
+        row(tensors.auxiliary_input, at.frame, auxiliaries)?,
         hidden,
     ];
-    sums.copy_from_slice(tensors.bias);
+    copy(tensors.bias, sums)?;
     for ((vector, weights), scale) in vectors.into_iter().zip(tensors.weights).zip(params.scales) {
         if !vector.is_empty() {
-            W::accumulate(&mut work, vector, &[weights], &[scale], units, sums);
+            W::accumulate(&mut work, vector, &[weights], &[scale], units, sums)?;
         }
     }
     params.activation.apply(sums);
-    hidden.copy_from_slice(sums);
+    copy(sums, hidden)
 }

@@ -20,18 +20,12 @@ impl<'a> Scratch<'a> {
 
     /// Takes the next `len` elements.
     #[inline]
-    pub(crate) fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
-        let taken =
-            self.0.split_off_mut(..Self::bytes::<T>(len)).unwrap_or_else(|| buffer_too_small());
-        let taken = taken.get_mut(..len * size_of::<T>()).unwrap_or_else(|| buffer_too_small());
-        bytemuck::try_cast_slice_mut(taken).unwrap_or_default()
+    pub(crate) fn take<T: Pod>(&mut self, len: usize) -> Option<&'a mut [T]> {
+        let taken = self.0.split_off_mut(..Self::bytes::<T>(len))?;
+        match taken.get_mut(..len * size_of::<T>())? {
+            // Empty scratch has no address, and so no alignment.
+            [] => Some(&mut []),
+            bytes => bytemuck::try_cast_slice_mut(bytes).ok(),
+        }
     }
-}
-
-/// The planner checks every size, so this is never reached. One shared panic takes less flash than
-/// a message for each index.
-#[cold]
-#[inline(never)]
-pub(super) fn buffer_too_small() -> ! {
-    unreachable!()
 }

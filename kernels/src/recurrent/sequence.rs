@@ -1,6 +1,5 @@
 //! The order in which a recurrent operator visits its input, and where each result goes.
 
-use super::scratch::buffer_too_small;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
@@ -61,31 +60,19 @@ impl Sequence {
 
     /// Returns the position after `done` frames. `done` must be below [`frames`](Self::frames).
     #[inline]
-    pub(crate) fn position(&self, done: usize) -> Position {
+    pub(crate) fn position(&self, done: usize) -> Option<Position> {
         let has = |flag| self.flags & flag != 0;
         let (size, stride) = (self.output_size as usize, self.output_stride as usize);
         let (frame, offset) =
             if has(Self::BACKWARD) { (self.frames() - 1 - done, stride - size) } else { (done, 0) };
         let batch = if has(Self::TIME_MAJOR) {
-            frame % self.batches as usize
+            frame.checked_rem(self.batches as usize)?
         } else {
-            frame / self.steps as usize
+            frame.checked_div(self.steps as usize)?
         };
         let start = if has(Self::LAST_ONLY) { batch } else { frame } * stride + offset;
-        Position { frame, batch, output: start..start + size }
+        Some(Position { frame, batch, output: start..start + size })
     }
-}
-
-/// Row `index` of a matrix whose rows hold `len` values.
-#[inline]
-pub(crate) fn row<T>(matrix: &[T], index: usize, len: usize) -> &[T] {
-    matrix.get(index * len..(index + 1) * len).unwrap_or_else(|| buffer_too_small())
-}
-
-/// The mutable form of [`row`].
-#[inline]
-pub(crate) fn row_mut<T>(matrix: &mut [T], index: usize, len: usize) -> &mut [T] {
-    matrix.get_mut(index * len..(index + 1) * len).unwrap_or_else(|| buffer_too_small())
 }
 
 #[cfg(test)]
@@ -98,7 +85,7 @@ mod tests {
     }
 
     fn walk(sequence: Sequence) -> Vec<(usize, usize, usize)> {
-        let positions = (0..sequence.frames()).map(|done| sequence.position(done));
+        let positions = (0..sequence.frames()).map(|done| sequence.position(done).unwrap());
         positions.map(|at| (at.frame, at.batch, at.output.start)).collect()
     }
 

@@ -6,6 +6,7 @@ use super::scratch::Scratch;
 use super::{Activation, Loops, Mode, Weight};
 use crate::fixed::{Clamp, Multiplier};
 use crate::isa::Isa;
+use crate::slices::{rows, rows_mut, shift_down};
 use crate::unary::Integer;
 use bytemuck::{Pod, Zeroable};
 
@@ -51,20 +52,23 @@ impl SvdfDims {
         state: &'a mut [S],
         output: &'a mut [T],
     ) -> impl Iterator<Item = ((&'a [T], &'a mut [S]), &'a mut [T])> {
-        let states = state.chunks_exact_mut(self.filters() * self.memory as usize);
-        input
-            .chunks_exact(self.inputs as usize)
-            .zip(states)
-            .zip(output.chunks_exact_mut(self.units as usize))
+        let states = rows_mut(state, self.filters() * self.memory as usize);
+        rows(input, self.inputs as usize).zip(states).zip(rows_mut(output, self.units as usize))
     }
 
     /// Drops each filter's oldest response, and appends its newest.
-    fn push_responses<S: Copy>(&self, responses: impl Iterator<Item = S>, state: &mut [S]) {
+    fn push_responses<S: Copy>(
+        &self,
+        responses: impl Iterator<Item = S>,
+        state: &mut [S],
+    ) -> Option<()> {
         // This also shifts each filter's oldest response into the filter before, where it is
         // overwritten next.
-        state.copy_within(1.., 0);
-        let newest = state.iter_mut().skip(self.memory as usize - 1).step_by(self.memory as usize);
-        newest.zip(responses).for_each(|(slot, response)| *slot = response);
+        shift_down(state, 1)?;
+        for (history, response) in rows_mut(state, self.memory as usize).zip(responses) {
+            *history.last_mut()? = response;
+        }
+        Some(())
     }
 
     /// For each unit, the pairs of a time weight and a response.
@@ -74,7 +78,7 @@ impl SvdfDims {
         state: &'a [S],
     ) -> impl Iterator<Item = impl Iterator<Item = (&'a W, &'a S)>> {
         let span = self.rank as usize * self.memory as usize;
-        time.chunks_exact(span).zip(state.chunks_exact(span)).map(|(w, s)| w.iter().zip(s))
+        rows(time, span).zip(rows(state, span)).map(|(w, s)| w.iter().zip(s))
     }
 }
 
@@ -108,10 +112,10 @@ impl Float {
         state: &mut [f32],
         output: &mut [f32],
         scratch: &mut [u8],
-    ) {
+    ) -> Option<()> {
         let (dims, mut scratch) = (&self.dims, Scratch(scratch));
-        let responses = scratch.take::<f32>(dims.filters());
-        let mut work = W::work(dims.longest(), self.mode, scratch);
+        let responses = scratch.take::<f32>(dims.filters())?;
+        let mut work = W::work(dims.longest(), self.mode, scratch)?;
         for ((input, state), output) in dims.batches(tensors.input, state, output) {
             responses.fill(0.0);
             W::accumulate(
@@ -121,14 +125,15 @@ impl Float {
                 &[self.feature_scale],
                 dims.filters(),
                 responses,
-            );
-            dims.push_responses(responses.iter().copied(), state);
-            super::start_from(tensors.bias, output);
+            )?;
+            dims.push_responses(responses.iter().copied(), state)?;
+            super::start_from(tensors.bias, output)?;
             for (output, history) in output.iter_mut().zip(dims.histories(tensors.time, state)) {
                 *output += history.map(|(w, s)| w.real(self.time_scale) * s).sum::<f32>();
             }
             self.activation.apply(output);
         }
+        Some(())
     }
 }
 
@@ -167,9 +172,9 @@ impl Quantized {
         state: &mut [S],
         output: &mut [i8],
         scratch: &mut [u8],
-    ) {
+    ) -> Option<()> {
         let dims = &self.dims;
-        let mut matvec = Matvec::new(self.loops, dims.filters(), Scratch(scratch));
+        let mut matvec = Matvec::new(self.loops, dims.filters(), Scratch(scratch))?;
         for ((input, state), output) in dims.batches(tensors.input, state, output) {
             let mut vector = matvec.prepare_i8(input, self.input_zero_point);
             let response = |&sum| {
@@ -177,7 +182,7 @@ impl Quantized {
                     self.to_state.apply_saturating(sum).saturating_add(self.state_zero_point),
                 )
             };
-            dims.push_responses(vector.sums(tensors.feature, &[]).iter().map(response), state);
+            dims.push_responses(vector.sums(tensors.feature, &[])?.iter().map(response), state)?;
             let mut bias = tensors.bias.iter();
             for (output, history) in output.iter_mut().zip(dims.histories(tensors.time, state)) {
                 let terms =
@@ -188,5 +193,6 @@ impl Quantized {
                 *output = self.clamp.apply(scaled.saturating_add(self.output_zero_point)) as i8;
             }
         }
+        Some(())
     }
 }

@@ -36,18 +36,19 @@ pub fn fill_table(table: &mut [Twiddle], len: usize) -> Option<()> {
     let split: &mut [Complex<i16>] = bytemuck::cast_slice_mut(split);
     for index in 0..quarter {
         let value = -i16::from_unit(libm::cos(step * index as f64));
-        split[quarter - 1 - index][0] = value;
-        split[(index + quarter - 1) % quarter][1] = if index == 0 { 0 } else { value };
+        split.get_mut(quarter - 1 - index)?[0] = value;
+        let before = index.checked_sub(1).unwrap_or(quarter - 1);
+        split.get_mut(before)?[1] = if index == 0 { 0 } else { value };
     }
     let twiddle = |angle: usize| {
-        let Some(before) = angle.checked_sub(1) else { return [i16::MAX, 0] };
-        let [re, im] = split[before % quarter];
-        [[-im, re], [re, im], [im, -re]][before / quarter]
+        let Some(before) = angle.checked_sub(1) else { return Some([i16::MAX, 0]) };
+        let [re, im] = *split.get(before.checked_rem(quarter)?)?;
+        [[-im, re], [re, im], [im, -re]].get(before / quarter).copied()
     };
     for span in spans(len / 2) {
         for (index, entry) in rest.split_off_mut(..pass_len(span))?.iter_mut().enumerate() {
             let angle = (index / span + 1) * (index % span) * (quarter / span);
-            *entry = bytemuck::must_cast(twiddle(angle));
+            *entry = bytemuck::must_cast(twiddle(angle)?);
         }
     }
     Some(())
@@ -142,7 +143,7 @@ fn reorder<T: Pod, const N: usize>(
     let whole = inputs.iter().fold(quarter, |whole, input| whole.min(input.len() / 8));
     let mut padded = [[0; 8]; N];
     for (padded, input) in padded.iter_mut().zip(inputs) {
-        padded.iter_mut().zip(&input[8 * whole..]).for_each(|(to, &from)| *to = from);
+        padded.iter_mut().zip(input.iter().skip(8 * whole)).for_each(|(to, &from)| *to = from);
     }
     let last = four(padded.each_ref());
     if let [first, second] = pairs {
@@ -159,9 +160,9 @@ fn reorder<T: Pod, const N: usize>(
             [*at, *at.add(quarter), *at.add(2 * quarter), *at.add(3 * quarter)] = [a, b, c, d];
         }
     };
-    let groups = inputs.map(|input| &input.as_chunks::<8>().0[..whole]);
+    let groups = inputs.map(|input| input.as_chunks::<8>().0);
     for index in 0..whole {
-        put(index, four(groups.map(|eights| &eights[index])));
+        put(index, four(groups.map(|eights| eights.get(index).unwrap_or(&[0; 8]))));
     }
     for index in whole..quarter {
         put(index, if index == whole { last } else { [T::zeroed(); 4] });

@@ -8,6 +8,7 @@
 //! The transform works in place in the output. Its only table is a quarter of a cosine wave.
 
 use super::Sample;
+use crate::slices::rows_mut;
 
 /// The real part, then the imaginary one.
 pub type Complex<T> = [T; 2];
@@ -57,15 +58,15 @@ impl<'a, T: Sample> Fft<'a, T> {
 
     /// The twiddle factor `index` samples round the unit circle. It goes clockwise, unless
     /// `inverse`.
-    fn twiddle(&self, index: usize, inverse: bool) -> Complex<T> {
+    fn twiddle(&self, index: usize, inverse: bool) -> Option<Complex<T>> {
         let within = index & (self.quarter - 1);
-        let (cos, sin) = (self.cosines[within], self.cosines[self.quarter - within]);
+        let (cos, sin) = (*self.cosines.get(within)?, *self.cosines.get(self.quarter - within)?);
         let point = match index >> self.quarter.trailing_zeros() {
             0 => [cos, sin],
             1 => [sin.negated(), cos],
             _ => [cos.negated(), sin.negated()],
         };
-        if inverse { point } else { conjugate(point) }
+        Some(if inverse { point } else { conjugate(point) })
     }
 
     /// The digit-reversed position of pair `index`. Pairs start there, so that the passes end in
@@ -80,10 +81,10 @@ impl<'a, T: Sample> Fft<'a, T> {
     }
 
     /// Transforms pairs that are in [digit-reversed](Self::digit_reversed) order.
-    fn passes(&self, pairs: &mut [Complex<T>], inverse: bool) {
+    fn passes(&self, pairs: &mut [Complex<T>], inverse: bool) -> Option<()> {
         let mut span = 1;
         if pairs.len().trailing_zeros() % 2 == 1 {
-            let one = self.twiddle(0, inverse);
+            let one = self.twiddle(0, inverse)?;
             for two in pairs.as_chunks_mut().0 {
                 let [a, b] = *two;
                 *two = sum_and_difference(shrink(a, 2), rotate(shrink(b, 2), one));
@@ -93,13 +94,15 @@ impl<'a, T: Sample> Fft<'a, T> {
         while span < pairs.len() {
             for offset in 0..span {
                 let angle = offset * (self.quarter >> span.trailing_zeros());
-                let twiddles = [1, 2, 3].map(|times| self.twiddle(times * angle, inverse));
-                for group in pairs.chunks_exact_mut(4 * span) {
-                    butterfly(&mut group[offset..], span, twiddles, inverse);
+                let twiddle = |times: usize| self.twiddle(times * angle, inverse);
+                let twiddles = [twiddle(1)?, twiddle(2)?, twiddle(3)?];
+                for group in rows_mut(pairs, 4 * span) {
+                    butterfly(group.get_mut(offset..)?, span, twiddles, inverse)?;
                 }
             }
             span *= 4;
         }
+        Some(())
     }
 
     /// Converts between the spectrum of the pairs and the spectrum of the samples, for bin `index`
@@ -110,30 +113,29 @@ impl<'a, T: Sample> Fft<'a, T> {
         bin: Complex<T>,
         mirror: Complex<T>,
         inverse: bool,
-    ) -> [Complex<T>; 2] {
+    ) -> Option<[Complex<T>; 2]> {
         let [even, odd] = sum_and_difference(shrink(bin, 2), shrink(conjugate(mirror), 2));
-        [even, rotate(odd, self.twiddle(index + self.quarter, inverse))]
+        Some([even, rotate(odd, self.twiddle(index + self.quarter, inverse)?)])
     }
 
     /// Writes the spectrum of `samples`, which are padded with zeros to the transform's length.
     /// Returns `None` unless there are `length / 2 + 1` bins.
     pub fn forward(&self, samples: &[T], bins: &mut [Complex<T>]) -> Option<()> {
         let (half, zero) = (2 * self.quarter, T::zeroed());
-        let bins = bins.get_mut(..=half)?;
+        let (last, pairs) = bins.get_mut(..=half)?.split_last_mut()?;
         let sample = |index: usize| samples.get(index).copied().unwrap_or(zero);
-        for pair in 0..half {
-            bins[self.digit_reversed(pair)] = [sample(2 * pair), sample(2 * pair + 1)];
-        }
-        self.passes(&mut bins[..half], false);
+        self.forward_complex(|pair| Some([sample(2 * pair), sample(2 * pair + 1)]), pairs)?;
 
-        let [even, odd] = shrink(bins[0], 2);
-        (bins[0], bins[half]) = ([even.plus(odd), zero], [even.minus(odd), zero]);
+        let first = pairs.first_mut()?;
+        let [even, odd] = shrink(*first, 2);
+        (*first, *last) = ([even.plus(odd), zero], [even.minus(odd), zero]);
         for index in 1..=self.quarter {
-            let [even, odd] = self.split_step(index, bins[index], bins[half - index], false);
+            let (bin, mirror) = (*pairs.get(index)?, *pairs.get(half - index)?);
+            let [even, odd] = self.split_step(index, bin, mirror, false)?;
             let ([re, mirror_re], [im, mirror_im]) =
                 (even[0].halves(odd[0]), odd[1].halves(even[1]));
-            bins[index] = [re, im];
-            bins[half - index] = [mirror_re, mirror_im];
+            *pairs.get_mut(index)? = [re, im];
+            *pairs.get_mut(half - index)? = [mirror_re, mirror_im];
         }
         Some(())
     }
@@ -142,30 +144,30 @@ impl<'a, T: Sample> Fft<'a, T> {
     /// fit.
     pub fn forward_complex(
         &self,
-        sample: impl Fn(usize) -> Complex<T>,
+        sample: impl Fn(usize) -> Option<Complex<T>>,
         bins: &mut [Complex<T>],
     ) -> Option<()> {
         let bins = bins.get_mut(..2 * self.quarter)?;
         for index in 0..bins.len() {
-            bins[self.digit_reversed(index)] = sample(index);
+            *bins.get_mut(self.digit_reversed(index))? = sample(index)?;
         }
-        self.passes(bins, false);
-        Some(())
+        self.passes(bins, false)
     }
 
     /// Writes the samples that have these bins, or returns `None` if either slice is too short.
     pub fn inverse(&self, bins: &[Complex<T>], samples: &mut [T]) -> Option<()> {
         let half = 2 * self.quarter;
         let (bins, pairs) = (bins.get(..=half)?, samples.as_chunks_mut().0.get_mut(..half)?);
-        let (first, last) = (bins[0][0], bins[half][0]);
-        pairs[0] = shrink([first.plus(last), first.minus(last)], 2);
+        let (first, last) = (bins.first()?[0], bins.last()?[0]);
+        *pairs.first_mut()? = shrink([first.plus(last), first.minus(last)], 2);
         for index in 1..=self.quarter {
-            let [even, odd] = self.split_step(index, bins[index], bins[half - index], true);
+            let (bin, mirror) = (*bins.get(index)?, *bins.get(half - index)?);
+            let [even, odd] = self.split_step(index, bin, mirror, true)?;
             let [pair, mirror] = sum_and_difference(even, odd);
-            pairs[self.digit_reversed(index)] = pair;
-            pairs[self.digit_reversed(half - index)] = conjugate(mirror);
+            *pairs.get_mut(self.digit_reversed(index))? = pair;
+            *pairs.get_mut(self.digit_reversed(half - index))? = conjugate(mirror);
         }
-        self.passes(pairs, true);
+        self.passes(pairs, true)?;
         pairs.as_flattened_mut().iter_mut().for_each(|sample| *sample = sample.normalize(2 * half));
         Some(())
     }
@@ -179,13 +181,17 @@ fn butterfly<T: Sample>(
     span: usize,
     twiddles: [Complex<T>; 3],
     inverse: bool,
-) {
-    let turned = |n: usize| rotate(shrink(pairs[n * span], 4), twiddles[n - 1]);
-    let [even_sum, even_difference] = sum_and_difference(shrink(pairs[0], 4), turned(2));
-    let [odd_sum, [re, im]] = sum_and_difference(turned(1), turned(3));
+) -> Option<()> {
+    let at = |n: usize| Some(shrink(*pairs.get(n * span)?, 4));
+    let [b, c, d] =
+        [rotate(at(1)?, twiddles[0]), rotate(at(2)?, twiddles[1]), rotate(at(3)?, twiddles[2])];
+    let [even_sum, even_difference] = sum_and_difference(at(0)?, c);
+    let [odd_sum, [re, im]] = sum_and_difference(b, d);
     let quarter_turned = if inverse { [im.negated(), re] } else { [im, re.negated()] };
-    [pairs[0], pairs[2 * span]] = sum_and_difference(even_sum, odd_sum);
-    [pairs[span], pairs[3 * span]] = sum_and_difference(even_difference, quarter_turned);
+    [*pairs.first_mut()?, *pairs.get_mut(2 * span)?] = sum_and_difference(even_sum, odd_sum);
+    [*pairs.get_mut(span)?, *pairs.get_mut(3 * span)?] =
+        sum_and_difference(even_difference, quarter_turned);
+    Some(())
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The two-dimensional Fourier transform of a real image: first of each row, then of each column.
 
 use super::fft::{Complex, Fft};
+use crate::slices::rows_mut;
 use bytemuck::{Pod, Zeroable};
 
 /// The sizes of a transform. The image is cropped, or padded with zeros, to the transform's size.
@@ -37,8 +38,8 @@ impl Rfft2d {
     ) -> Option<()> {
         let [height, width] = self.image.map(|len| len as usize);
         let (rows, row_bins) = (self.lengths[0] as usize, self.row_bins() as usize);
-        for (index, spectrum) in spectra.chunks_exact_mut((rows * row_bins).max(1)).enumerate() {
-            for (row, bins) in spectrum.chunks_exact_mut(row_bins).enumerate() {
+        for (index, spectrum) in rows_mut(spectra, rows * row_bins).enumerate() {
+            for (row, bins) in rows_mut(spectrum, row_bins).enumerate() {
                 if row < height {
                     let samples = images.get((index * height + row) * width..)?.get(..width)?;
                     transform_row(row_cosines, samples, bins)?;
@@ -49,9 +50,10 @@ impl Rfft2d {
             if rows > 1 {
                 let fft = Fft::new(column_cosines)?;
                 for bin in 0..row_bins {
-                    fft.forward_complex(|row| spectrum[row * row_bins + bin], column)?;
-                    let targets = spectrum[bin..].iter_mut().step_by(row_bins);
-                    targets.zip(&*column).for_each(|(target, value)| *target = *value);
+                    fft.forward_complex(|row| spectrum.get(row * row_bins + bin).copied(), column)?;
+                    for (bins, value) in rows_mut(spectrum, row_bins).zip(&*column) {
+                        *bins.get_mut(bin)? = *value;
+                    }
                 }
             }
         }

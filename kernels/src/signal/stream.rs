@@ -1,6 +1,7 @@
 //! Operators that keep part of a stream from one run to the next. Their state starts as zeros.
 
 use super::Sample;
+use crate::slices::{copy, copy_within, rows, rows_mut, shift_down};
 use bytemuck::{Pod, Zeroable};
 
 /// A queue that takes one hop of samples at a time, and outputs a frame whenever it holds enough.
@@ -31,21 +32,21 @@ impl Framing {
         mark: &mut u32,
         frames: &mut [i16],
     ) -> Option<bool> {
-        let hops = stream.chunks_exact(self.hop.max(1) as usize);
+        let hops = rows(stream, self.hop as usize);
         let mut all_real = true;
-        for (hop, frame) in hops.zip(frames.chunks_exact_mut(self.frame.max(1) as usize)) {
+        for (hop, frame) in hops.zip(rows_mut(frames, self.frame as usize)) {
             let (mut held, copies) = match mark.checked_sub(1) {
                 Some(held) => (held as usize, 0),
                 None => (self.leading_zeros as usize, self.leading_copies),
             };
             for _ in 0..=copies {
-                queue.get_mut(held..)?.get_mut(..hop.len())?.copy_from_slice(hop);
+                copy(hop, queue.get_mut(held..)?.get_mut(..hop.len())?)?;
                 held += hop.len();
             }
             if held >= frame.len() {
-                frame.copy_from_slice(&queue[..frame.len()]);
+                copy(queue.get(..frame.len())?, frame)?;
                 let kept = held.checked_sub(self.advance as usize)?;
-                queue.copy_within(held - kept..held, 0);
+                copy_within(queue, held - kept..held, 0)?;
                 held = kept;
             } else {
                 frame.fill(0);
@@ -66,12 +67,11 @@ pub fn overlap_add<T: Sample>(
     sums: &mut [T],
     stream: &mut [T],
 ) -> Option<()> {
-    let overlap = sums.len().checked_sub(hop).filter(|_| hop > 0)?;
-    for (frame, done) in frames.chunks_exact(sums.len()).zip(stream.chunks_exact_mut(hop)) {
+    (1..=sums.len()).contains(&hop).then_some(())?;
+    for (frame, done) in rows(frames, sums.len()).zip(rows_mut(stream, hop)) {
         sums.iter_mut().zip(frame).for_each(|(sum, &sample)| *sum = sum.plus_saturating(sample));
-        done.copy_from_slice(&sums[..hop]);
-        sums.copy_within(hop.., 0);
-        sums[overlap..].fill(T::zeroed());
+        copy(sums.get(..hop)?, done)?;
+        shift_down(sums, hop)?.fill(T::zeroed());
     }
     Some(())
 }

@@ -124,14 +124,18 @@ impl FakeQuant {
 
 /// [`FakeQuant`] with a range for each index of the last axis. It works channel by channel, so the
 /// output must be exactly the input, or not overlap it.
-pub fn fake_quant_channels(mut data: InOut<f32>, mins: &[f32], maxes: &[f32], steps: u32) {
-    let len = data.input().len().min(data.output().len());
+pub fn fake_quant_channels(
+    mut data: InOut<f32>,
+    mins: &[f32],
+    maxes: &[f32],
+    steps: u32,
+) -> Option<()> {
+    let len = data.input().len();
     for (channel, (&min, &max)) in mins.iter().zip(maxes).enumerate() {
         let grid = FakeQuant::new(min, max, steps);
-        for index in (channel..len).step_by(mins.len()) {
-            data.output()[index] = grid.apply(data.input()[index]);
-        }
+        data.map_at((channel..len).step_by(mins.len().max(1)), |x| grid.apply(x))?;
     }
+    Some(())
 }
 
 #[cfg(test)]

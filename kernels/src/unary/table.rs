@@ -26,17 +26,18 @@ impl ByteTable {
     }
 
     /// Looks each element up.
-    pub fn apply(&self, mut data: InOut<u8>) {
+    pub fn apply(&self, mut data: InOut<u8>) -> Option<()> {
         // Independent loads in a row pipeline, so look up several elements at a time.
         const GROUP: usize = 8;
-        let groups = data.input().len().min(data.output().len()) / GROUP;
-        for group in 0..groups {
-            let bytes = data.input().as_chunks::<GROUP>().0[group];
-            data.output().as_chunks_mut().0[group] = bytes.map(|x| self.0[usize::from(x)]);
+        let look_up = |x: u8| self.0[usize::from(x)];
+        let mut group = 0;
+        while let Some(&bytes) = data.input().as_chunks::<GROUP>().0.get(group)
+            && let Some(output) = data.output().as_chunks_mut().0.get_mut(group)
+        {
+            *output = bytes.map(look_up);
+            group += 1;
         }
-        for index in groups * GROUP..data.input().len().min(data.output().len()) {
-            data.output()[index] = self.0[usize::from(data.input()[index])];
-        }
+        data.map_at(group * GROUP..data.input().len(), look_up)
     }
 }
 

@@ -6,6 +6,7 @@ use goldcrest_compiler::cost;
 use goldcrest_compiler::emit::{self, Image, KernelIds};
 use goldcrest_compiler::program::Program;
 use goldcrest_plan::plan::compiled::POSITION_BYTES;
+use goldcrest_plan::plan::{Entry, Port, Space, record};
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use syn::Ident;
@@ -37,6 +38,27 @@ impl<'a> Memory<'a> {
         if self.is_restartable { self.owned_state_bytes() } else { self.state_bytes() }
     }
 
+    /// The words of the state in an arena, of a state that the user owns, and of the scratch.
+    fn words(&self) -> [usize; 3] {
+        [self.arena_state_bytes(), self.owned_state_bytes(), self.program.scratch_bytes() as usize]
+            .map(|bytes| bytes / size_of::<u64>())
+    }
+
+    /// The type that the model's struct wraps.
+    pub fn instance_type(&self) -> TokenStream {
+        let words = self.words();
+        quote!(::goldcrest::__private::Instance<'a, #(#words),*>)
+    }
+
+    /// Whether an input is in the state, and its offset, as generic arguments.
+    pub fn input_place(&self, index: u32) -> TokenStream {
+        let port = record::<Entry>(&self.image.bytes, Entry::offset(0))
+            .and_then(|entry| record::<Port>(&self.image.bytes, entry.port(index)));
+        let data = port.expect("the image has the program's ports").data;
+        let (is_in_state, offset) = (data.space() == Space::State, data.offset() as usize);
+        quote!(#is_in_state, #offset)
+    }
+
     /// A test on the host has other kernels, so only a build for a device gets these.
     pub fn warnings(&self) -> TokenStream {
         let on_device = |warning| quote!(#[cfg(target_os = "none")] #warning);
@@ -58,7 +80,7 @@ impl<'a> Memory<'a> {
     pub fn flash(&self, table: &Table) -> TokenStream {
         let (bytes, model_bytes) =
             (Literal::byte_string(&self.image.bytes), self.image.bytes.len());
-        let (code, is_restartable) = (self.compiled_model(table), self.is_restartable);
+        let (code, [in_arena, owned, scratch_words]) = (self.compiled_model(table), self.words());
         let (state, scratch) = (self.state_bytes(), self.program.scratch_bytes() as usize);
         let arena = self.arena_state_bytes() + scratch;
         let section = self.named.weights_section.as_ref().map(Section::attribute);
@@ -72,21 +94,19 @@ impl<'a> Memory<'a> {
             /// The bytes of flash that the plan and the weights take.
             pub const MODEL_BYTES: usize = #model_bytes;
 
-            fn resume<const HAS_POSITION: bool>(state: &'a mut [u8], scratch: &'a mut [u8]) -> Self {
+            fn resume<const HAS_POSITION: bool>(
+                state: ::goldcrest::__private::State<'a, #in_arena, #owned>,
+                scratch: &'a mut [u64; #scratch_words],
+            ) -> Self {
                 #code
                 #section
                 static IMAGE: ::goldcrest::__private::Aligned<[u8; #model_bytes]> =
                     ::goldcrest::__private::Aligned(*#bytes);
-                // SAFETY: the plan and the code come from one run of the compiler, for the target's
-                // core. A position is zeros, or is in this model's own state type.
-                let net = unsafe {
-                    if HAS_POSITION {
-                        ::goldcrest::Interpreter::resumable::<GoldcrestCode>(&IMAGE.0, state, scratch, #is_restartable)
-                    } else {
-                        ::goldcrest::Interpreter::compiled::<GoldcrestCode>(&IMAGE.0, state, scratch)
-                    }
-                };
-                Self(::goldcrest::__private::planned(net))
+                // SAFETY: the plan, the code and the sizes come from one run of the compiler, for the
+                // target's core. A position is zeros, or is in this model's own state type.
+                Self(unsafe {
+                    ::goldcrest::__private::Instance::new::<GoldcrestCode, HAS_POSITION>(&IMAGE.0, state, scratch)
+                })
             }
         }
     }
@@ -147,22 +167,22 @@ impl<'a> Memory<'a> {
     }
 
     pub fn constructors(&self, name: &Ident, state: &Ident) -> TokenStream {
-        let (take_arena, state_bytes) = (self.take_arena(name), self.arena_state_bytes());
+        let (take_arena, private) = (self.take_arena(name), quote!(::goldcrest::__private));
         let has_position = self.is_restartable;
         quote! {
             /// The one instance whose arena is a `static`; `None` after the first call.
             pub fn take() -> ::core::option::Option<Self> {
                 #take_arena
-                let (state, scratch) = arena.split_at_mut(#state_bytes);
-                ::core::option::Option::Some(Self::resume::<#has_position>(state, scratch))
+                let (state, scratch) = arena.split_words();
+                ::core::option::Option::Some(Self::resume::<#has_position>(#private::State::InArena(state), scratch))
             }
 
             /// An instance in the caller's arena, with its state reset.
             pub fn new<const BYTES: usize>(arena: &'a mut ::goldcrest::Arena<BYTES>) -> Self {
                 const { ::core::assert!(BYTES >= #name::ARENA_BYTES, "the arena is smaller than ARENA_BYTES") };
-                let (state, scratch) = arena.split_at_mut(#state_bytes);
+                let (state, scratch) = arena.split_words();
                 state.fill(0);
-                Self::resume::<#has_position>(state, scratch)
+                Self::resume::<#has_position>(#private::State::InArena(state), scratch)
             }
 
             /// An instance that carries on from `state`, even in the middle of a run. It is cheap to
@@ -172,7 +192,8 @@ impl<'a> Memory<'a> {
                 scratch: &'a mut ::goldcrest::Arena<BYTES>,
             ) -> Self {
                 const { ::core::assert!(BYTES >= #name::SCRATCH_BYTES, "the scratch is smaller than SCRATCH_BYTES") };
-                Self::resume::<true>(&mut state.0, scratch)
+                let (state, scratch) = (state.0.split_words::<_, 0>().0, scratch.split_words::<_, 0>().0);
+                Self::resume::<true>(#private::State::Owned(state), scratch)
             }
         }
     }

@@ -42,13 +42,13 @@ pub fn expand(isa: Isa, arguments: &Arguments, item: &ItemStruct) -> Result<Toke
         hop_warning(arguments, &program).unwrap_or_default(),
     ];
     let (constructors, methods) =
-        (memory.constructors(name, &state), methods(&inputs, &outputs, &results));
-    let sole_output = sole_output(&outputs, &results);
+        (memory.constructors(name, &state), methods(&memory, &inputs, &outputs, &results));
+    let (sole_output, instance) = (sole_output(&outputs, &results), memory.instance_type());
     Ok(quote! {
         #tracking
         #(#warnings)*
         #(#attrs)*
-        #vis struct #name<'a>(::goldcrest::Interpreter<'a>);
+        #vis struct #name<'a>(#instance);
 
         #[doc = #state_doc]
         #[derive(Default)]
@@ -86,21 +86,27 @@ fn hop_warning(arguments: &Arguments, program: &Program) -> Option<TokenStream> 
     Some(warning("hop", arguments.named.hop.as_ref()?.span(), &program.window.as_ref()?.warning()?))
 }
 
-fn methods(inputs: &[TypedPort], outputs: &[TypedPort], results: &Ident) -> TokenStream {
-    let accessor = |index: usize, name: &Ident| {
-        let TypedPort { doc, arguments, .. } = &inputs[index];
+fn methods(
+    memory: &Memory,
+    inputs: &[TypedPort],
+    outputs: &[TypedPort],
+    results: &Ident,
+) -> TokenStream {
+    let accessor = |index: u32, name: &Ident| {
+        let (TypedPort { doc, arguments, .. }, place) =
+            (&inputs[index as usize], memory.input_place(index));
         quote! {
             #[doc = #doc]
             pub fn #name(&mut self) -> ::goldcrest::Input<'_, #arguments> {
-                ::goldcrest::Input::of(&mut self.0, #index)
+                self.0.input::<#arguments, #place>(#index)
             }
         }
     };
-    let named = inputs.iter().enumerate().map(|(index, port)| accessor(index, &port.name));
+    let named = (0..).zip(inputs).map(|(index, port)| accessor(index, &port.name));
     let sole = (inputs.len() == 1).then(|| accessor(0, &format_ident!("input")));
-    let fields = outputs.iter().enumerate().map(
-        |(index, TypedPort { name, .. })| quote!(#name: ::goldcrest::Output::of(&self.0, #index)?,),
-    );
+    let fields = (0u32..)
+        .zip(outputs)
+        .map(|(index, TypedPort { name, .. })| quote!(#name: self.0.output(#index)?,));
     let result = quote!(::core::result::Result);
     quote! {
         #(#named)*
@@ -108,16 +114,15 @@ fn methods(inputs: &[TypedPort], outputs: &[TypedPort], results: &Ident) -> Toke
 
         /// Runs the model. Recurrent state carries on from the run before.
         pub fn run(&mut self) -> #result<#results<'_>, ::goldcrest::RunError> {
-            self.0.report_interruption()?;
-            self.0.run()?;
-            #result::Ok(::goldcrest::__private::planned(self.outputs()))
+            self.0.with(|net| net.report_interruption().and_then(|()| net.run()))?;
+            ::goldcrest::__private::finished(self.outputs())
         }
 
         /// As `run`, yielding to the executor after each step. If the future is dropped, the next
         /// call finishes the run.
         pub async fn run_async(&mut self) -> #result<#results<'_>, ::goldcrest::RunError> {
             self.0.run_async().await?;
-            #result::Ok(::goldcrest::__private::planned(self.outputs()))
+            ::goldcrest::__private::finished(self.outputs())
         }
 
         /// As `run`, telling `observer` of each step.
@@ -125,14 +130,13 @@ fn methods(inputs: &[TypedPort], outputs: &[TypedPort], results: &Ident) -> Toke
             &mut self,
             observer: &mut impl ::goldcrest::Observer,
         ) -> #result<#results<'_>, ::goldcrest::RunError> {
-            self.0.report_interruption()?;
-            self.0.run_observed(observer)?;
-            #result::Ok(::goldcrest::__private::planned(self.outputs()))
+            self.0.with(|net| net.report_interruption().and_then(|()| net.run_observed(observer)))?;
+            ::goldcrest::__private::finished(self.outputs())
         }
 
         /// Does a piece of a run: an operator, a time step, or a part within `max_step_cycles`.
         pub fn step(&mut self) -> #result<::goldcrest::Progress, ::goldcrest::RunError> {
-            self.0.step()
+            self.0.with(|net| net.step())
         }
 
         /// The outputs, if a run has finished since an input was last taken.
@@ -147,12 +151,12 @@ fn methods(inputs: &[TypedPort], outputs: &[TypedPort], results: &Ident) -> Toke
 
         /// Gives up the run that is under way.
         pub fn abandon(&mut self) {
-            self.0.abandon();
+            self.0.with(|net| net.abandon());
         }
 
         /// Clears the recurrent state and the variables.
         pub fn reset(&mut self) {
-            self.0.reset();
+            self.0.with(|net| net.reset());
         }
 
         /// The bytes that `save_state` writes.
@@ -162,17 +166,17 @@ fn methods(inputs: &[TypedPort], outputs: &[TypedPort], results: &Ident) -> Toke
 
         /// Writes the state to `buffer`, in a form that can be stored.
         pub fn save_state<'b>(&mut self, buffer: &'b mut [u8]) -> #result<&'b [u8], ::goldcrest::StateError> {
-            self.0.save_state(buffer)
+            self.0.with(|net| net.save_state(buffer))
         }
 
         /// Replaces the state with a saved one.
         pub fn restore_state(&mut self, saved: &[u8]) -> #result<(), ::goldcrest::StateError> {
-            self.0.restore_state(saved)
+            self.0.with(|net| net.restore_state(saved))
         }
 
         /// The same model behind the untyped interface, which also reaches its other signatures.
         pub fn into_interpreter(self) -> ::goldcrest::Interpreter<'a> {
-            self.0
+            self.0.into_interpreter()
         }
     }
 }

@@ -87,16 +87,16 @@ impl<'m> Outline<'m> {
 
         let mut inputs = [Operand::NONE; EXTRA_INPUTS + MAX_INPUTS];
         (inputs[0], inputs[1]) = (cx.model_operand(self.options), table);
-        let inputs = &mut inputs[..EXTRA_INPUTS + self.inputs.len()];
-        for (index, data) in inputs[EXTRA_INPUTS..].iter_mut().enumerate() {
+        let inputs = inputs.at_mut(..EXTRA_INPUTS + self.inputs.len())?;
+        for (index, data) in inputs.at_mut(EXTRA_INPUTS..)?.iter_mut().enumerate() {
             *data = cx.optional_input(op, index)?.map_or(Operand::NONE, |input| input.data);
         }
         let mut outputs = [Operand::NONE; MAX_OUTPUTS];
         for (index, info) in self.outputs.iter().enumerate() {
-            outputs[index] = cx.output(op, index, info.dtype(), &info.shape)?.data;
+            *outputs.at_mut(index)? = cx.output(op, index, info.dtype(), &info.shape)?.data;
         }
-        outputs[self.outputs.len()] = cx.scratch(self.scratch)?;
-        cx.emit_named(KERNEL_NAME, &[], inputs, &outputs[..=self.outputs.len()]).map(|_| ())
+        *outputs.at_mut(self.outputs.len())? = cx.scratch(self.scratch)?;
+        cx.emit_named(KERNEL_NAME, &[], inputs, outputs.at(..=self.outputs.len())?).map(|_| ())
     }
 }
 

@@ -25,7 +25,8 @@ macro_rules! dtypes {
             pub const fn bits(self) -> u32 {
                 // A `match` would become a table of words.
                 const BITS: &[u8] = &[$($bits),*];
-                BITS[self as usize] as u32
+                // The test is always true, but the optimiser does not always see that.
+if (self as usize) < BITS.len() { BITS[self as usize] as u32 } else { 0 }
             }
         }
     };

@@ -13,6 +13,7 @@
 use crate::plan::ALIGN;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
+use goldcrest_kernels::slices::sort_by_key;
 
 /// A buffer is long-lived if more than this many buffers are created during its life.
 const NEIGHBORS: usize = 48;
@@ -101,24 +102,28 @@ pub(crate) fn temporary_words(buffers: usize) -> usize {
     2 * buffers
 }
 
-/// Sets every offset, and returns the bytes that the buffers span, saturating.
-pub(crate) fn place(buffers: &mut [Buffer], temporary: &mut [u64]) -> u32 {
+/// Sets every offset, and returns the bytes that the buffers span, saturating. `None` if
+/// `temporary` is too short.
+pub(crate) fn place(buffers: &mut [Buffer], temporary: &mut [u64]) -> Option<u32> {
     let (mut best, mut least) = (0, u32::MAX);
     for (index, priority) in ORDERS.into_iter().enumerate() {
-        let span = place_in_order(buffers, temporary, priority);
+        let span = place_in_order(buffers, temporary, priority)?;
         if span <= least {
             (best, least) = (index, span);
         }
     }
     if best + 1 < ORDERS.len() {
-        place_in_order(buffers, temporary, ORDERS[best]);
+        place_in_order(buffers, temporary, *ORDERS.get(best)?)?;
     }
-    least
+    Some(least)
 }
 
-fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], priority: Priority) -> u32 {
-    let (queue, forbidden) =
-        temporary.split_at_mut_checked(buffers.len()).unwrap_or_else(|| index_out_of_range());
+fn place_in_order(
+    buffers: &mut [Buffer],
+    temporary: &mut [u64],
+    priority: Priority,
+) -> Option<u32> {
+    let (queue, forbidden) = temporary.split_at_mut_checked(buffers.len())?;
     // The earliest neighbour that may be live at the same time as the current buffer.
     let mut earliest = 0;
     for (id, entry) in queue.iter_mut().enumerate() {
@@ -136,9 +141,9 @@ fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], priority: Prior
 
     let (mut long_lived, mut span) = (0, 0u32);
     for position in (0..queue.len()).rev() {
-        let entry = *nth(queue, position) as u32;
+        let entry = *queue.get_mut(position)? as u32;
         let (id, earliest) = (entry as usize >> 16, usize::from(entry as u16));
-        let buffers_at_last_use = usize::from(nth(buffers, id).buffers_at_last_use);
+        let buffers_at_last_use = usize::from(buffers.get_mut(id)?.buffers_at_last_use);
         let is_long = buffers_at_last_use > id + NEIGHBORS;
         if is_long && long_lived == MAX_SHARED_LONG_LIVED {
             continue;
@@ -147,19 +152,19 @@ fn place_in_order(buffers: &mut [Buffer], temporary: &mut [u64], priority: Prior
         let first_long = queue.len() - long_lived;
         let long = queue.get(first_long..).unwrap_or_default();
         let offset =
-            lowest_free(buffers, id, earliest..buffers_at_last_use.max(id), long, forbidden);
-        let buffer = nth(buffers, id);
+            lowest_free(buffers, id, earliest..buffers_at_last_use.max(id), long, forbidden)?;
+        let buffer = buffers.get_mut(id)?;
         (buffer.offset, span) = (offset, span.max(offset.saturating_add(buffer.size)));
         if is_long {
             long_lived += 1;
-            *nth(queue, first_long - 1) = id as u64;
+            *queue.get_mut(first_long - 1)? = id as u64;
         }
     }
     for buffer in buffers.iter_mut().filter(|buffer| buffer.offset == UNPLACED) {
         buffer.offset = span;
         span = span.saturating_add(buffer.size);
     }
-    span
+    Some(span)
 }
 
 /// The lowest offset at which buffer `id` overwrites no placed buffer that is live at the same
@@ -170,61 +175,36 @@ fn lowest_free(
     near: Range<usize>,
     long: &[u64],
     forbidden: &mut [u64],
-) -> u32 {
-    let (buffer, mut count) = (*nth(buffers, id), 0);
+) -> Option<u32> {
+    let (buffer, mut count) = (*buffers.get_mut(id)?, 0);
     for position in near.start..near.end + long.len() {
         let other_id = match long.get(position.wrapping_sub(near.end)) {
             None => position,
             Some(&other_id) if other_id < near.start as u64 => other_id as usize,
             Some(_) => continue,
         };
-        let other = nth(buffers, other_id);
+        let other = buffers.get_mut(other_id)?;
         if other.offset != UNPLACED && buffer.is_live_with(other) {
             let start = (other.offset + 1).saturating_sub(buffer.min_distance(id, other));
             let end = other.offset.saturating_add(other.min_distance(other_id, &buffer));
-            *nth(forbidden, count) = pack(start, end);
+            *forbidden.get_mut(count)? = pack(start, end);
             count += 1;
         }
     }
     let forbidden = forbidden.get_mut(..count).unwrap_or_default();
     sort(forbidden);
-    forbidden.iter().fold(0, |offset, &range| {
+    Some(forbidden.iter().fold(0, |offset, &range| {
         if (range >> 32) as u32 <= offset { offset.max(range as u32) } else { offset }
-    })
-}
-
-/// As `&mut items[index]`, but with one shared panic, which takes less flash.
-#[inline(always)]
-fn nth<T>(items: &mut [T], index: usize) -> &mut T {
-    items.get_mut(index).unwrap_or_else(|| index_out_of_range())
-}
-
-/// Never reached: offsets and buffer numbers come from the workspace, never from the model. One
-/// shared panic takes less flash than a message at each index.
-#[cold]
-#[inline(never)]
-pub(crate) fn index_out_of_range() -> ! {
-    unreachable!()
+    }))
 }
 
 fn pack(high: u32, low: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
-/// Shell sort. The sort in `core` costs kilobytes of flash and much stack.
+#[inline(never)]
 fn sort(keys: &mut [u64]) {
-    let mut gap = keys.len();
-    while gap > 1 {
-        gap = (gap / 3) | 1;
-        for mut at in gap..keys.len() {
-            while let Some([earlier, .., later]) = keys.get_mut(at.wrapping_sub(gap)..at + 1)
-                && earlier > later
-            {
-                core::mem::swap(earlier, later);
-                at -= gap;
-            }
-        }
-    }
+    sort_by_key(keys, |&key| key);
 }
 
 #[cfg(test)]
@@ -249,7 +229,7 @@ mod tests {
                 buffers[input].allow_overlap(id as u32, *lead);
             }
         }
-        let span = place(&mut buffers, &mut vec![0; temporary_words(layers.len())]);
+        let span = place(&mut buffers, &mut vec![0; temporary_words(layers.len())]).unwrap();
         (buffers, span)
     }
 

@@ -102,7 +102,7 @@ impl Lowering<'_> {
             EntrySearch { signatures: self.model.signature_count(), position: 0, found: 0 };
         self.start_plan(&mut search)?;
         (search.position, search.found) = (0, 0);
-        while search.found < self.workspace.header().entries.into()
+        while search.found < self.workspace.header()?.entries.into()
             && let Some(signature) = next_entry(self.model, self.settings, &mut search)
         {
             self.lower_entry(Entry::offset(search.found - 1), signature)?;
@@ -118,7 +118,7 @@ impl Lowering<'_> {
         }
         self.workspace.add_tensors(self.model.tensor_count())?;
         self.workspace.append(Entry::offset(search.found) as usize)?;
-        let header = self.workspace.header();
+        let header = self.workspace.header()?;
         (header.entries, header.keeps_inputs) =
             (search.found as u16, self.settings.keep_inputs.into());
         Ok(())
@@ -126,15 +126,15 @@ impl Lowering<'_> {
 
     #[inline(never)]
     fn finish_plan(&mut self) -> Result<Layout> {
-        self.workspace.header().scratch_bytes = self.workspace.place_buffers()?;
+        self.workspace.header()?.scratch_bytes = self.workspace.place_buffers()?;
         #[cfg(feature = "host")]
-        self.report_placement();
-        let Header { entries, state_bytes, scratch_bytes, .. } = *self.workspace.header();
+        self.report_placement()?;
+        let Header { entries, state_bytes, scratch_bytes, .. } = *self.workspace.header()?;
         for index in 0..entries.into() {
-            let entry = *self.workspace.record::<Entry>(Entry::offset(index));
-            self.each_scratch_operand(entry.start, &mut Self::resolve);
+            let entry = *self.workspace.record::<Entry>(Entry::offset(index))?;
+            self.each_scratch_operand(entry.start, &mut Self::resolve)?;
             for port in 0..entry.inputs + entry.outputs {
-                self.resolve(entry.port(port) + offset_of!(Port, data) as u32);
+                self.resolve(entry.port(port) + offset_of!(Port, data) as u32)?;
             }
         }
         let layout = Layout {
@@ -149,12 +149,13 @@ impl Lowering<'_> {
 
     /// Turns the buffer number in the operand at `at` into the buffer's offset.
     #[inline(never)]
-    fn resolve(&mut self, at: u32) {
-        let operand = *self.workspace.record::<Operand>(at);
+    fn resolve(&mut self, at: u32) -> Result<()> {
+        let operand = *self.workspace.record::<Operand>(at)?;
         if operand.space() == Space::Scratch {
-            let offset = self.workspace.buffer(operand.offset()).offset;
-            *self.workspace.record(at) = Operand::new(Space::Scratch, offset, operand.len);
+            let offset = self.workspace.buffer(operand.offset())?.offset;
+            *self.workspace.record(at)? = Operand::new(Space::Scratch, offset, operand.len);
         }
+        Ok(())
     }
 
     /// Fills in the entry at `at`.
@@ -174,10 +175,10 @@ impl Lowering<'_> {
         let ports = self.workspace.append((inputs + outputs) as usize * size_of::<Port>())?;
         let entry =
             Entry { key: self.model_operand(signature.key()), start: END, ports, inputs, outputs };
-        *self.workspace.record(at) = entry;
+        *self.workspace.record(at)? = entry;
         self.link = at + offset_of!(Entry, start) as u32;
         (0..inputs).try_for_each(|port| self.add_port(graph, &entry, port, signature))?;
-        self.keep_ports_live(&entry, 0..inputs, ports);
+        self.keep_ports_live(&entry, 0..inputs, ports)?;
         Ok(())
     }
 
@@ -188,21 +189,27 @@ impl Lowering<'_> {
         graph: &Graph<'_>,
         signature: &Signature<'_>,
     ) -> Result<()> {
-        let entry = *self.workspace.record::<Entry>(at);
+        let entry = *self.workspace.record::<Entry>(at)?;
         let end = entry.inputs + entry.outputs;
         (entry.inputs..end).try_for_each(|port| self.add_port(graph, &entry, port, signature))?;
         self.hold_outputs.take().map_or(Ok(()), |hold| hold(self, graph, at))?;
         let first_kept = if self.settings.keep_inputs { 0 } else { entry.inputs };
-        self.keep_ports_live(&entry, first_kept..end, self.workspace.plan().len() as u32 - 1);
+        self.keep_ports_live(&entry, first_kept..end, self.workspace.plan().len() as u32 - 1)?;
         Ok(())
     }
 
     #[inline(never)]
-    fn keep_ports_live(&mut self, entry: &Entry, ports: core::ops::Range<u32>, time: u32) {
+    fn keep_ports_live(
+        &mut self,
+        entry: &Entry,
+        ports: core::ops::Range<u32>,
+        time: u32,
+    ) -> Result<()> {
         for port in ports {
-            let data = self.workspace.record::<Port>(entry.port(port)).data;
-            self.keep_live(data, time);
+            let data = self.workspace.record::<Port>(entry.port(port))?.data;
+            self.keep_live(data, time)?;
         }
+        Ok(())
     }
 
     #[inline(never)]
@@ -224,7 +231,7 @@ impl Lowering<'_> {
         let tensor = &mut Tensor::blank();
         tensor.read(&graph.stored, index, slot)?;
         if let Some(shapes) = &self.settings.input_shapes
-            && self.workspace.record::<Entry>(Entry::offset(0)).ports == entry.ports
+            && self.workspace.record::<Entry>(Entry::offset(0))?.ports == entry.ports
         {
             shapes.apply(graph, port, tensor)?;
         }
@@ -245,7 +252,7 @@ impl Lowering<'_> {
         }
         let own_name = || graph.stored.known_tensor(index).name();
         let name = self.model_operand(signature.name_of(index, is_input).unwrap_or_else(own_name));
-        *self.workspace.record(entry.port(port)) =
+        *self.workspace.record(entry.port(port))? =
             Port { data: tensor.data, name, info: tensor.info() };
         Ok(())
     }

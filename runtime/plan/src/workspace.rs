@@ -9,9 +9,10 @@
 
 use crate::error::{Problem, Result};
 use crate::limits::Limit;
-use crate::placement::{self, Buffer, index_out_of_range};
-use crate::plan::{ALIGN, Header};
+use crate::placement::{self, Buffer};
+use crate::plan::{ALIGN, Header, Operand, Space};
 use bytemuck::{Pod, Zeroable};
+use goldcrest_kernels::slices::copy_within;
 
 /// What the loader knows of one tensor.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -58,7 +59,8 @@ impl<'a> Workspace<'a> {
     /// `bytes` must start aligned.
     pub fn new(bytes: &'a mut [u8]) -> Self {
         let len = bytes.len().min(Limit::Bytes.max() as usize) / ALIGN * ALIGN;
-        Self { bytes: &mut bytes[..len], plan_len: 0, tensors_at: len, buffer_count: 0, peak: 0 }
+        let bytes = bytes.get_mut(..len).unwrap_or_default();
+        Self { bytes, plan_len: 0, tensors_at: len, buffer_count: 0, peak: 0 }
     }
 
     /// Reserves memory for the tensor records. Call it before any other method.
@@ -96,13 +98,12 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn plan(&self) -> &[u8] {
-        self.bytes.get(..self.plan_len).unwrap_or_else(|| index_out_of_range())
+        self.bytes.get(..self.plan_len).unwrap_or_default()
     }
 
     /// The plan before `at`, and from there on.
-    pub fn split_plan(&mut self, at: u32) -> (&mut [u8], &mut [u8]) {
-        let plan = self.bytes_at(0, self.plan_len);
-        plan.split_at_mut_checked(at as usize).unwrap_or_else(|| index_out_of_range())
+    pub fn split_plan(&mut self, at: u32) -> Option<(&mut [u8], &mut [u8])> {
+        self.bytes_at(0, self.plan_len)?.split_at_mut_checked(at as usize)
     }
 
     /// Adds `len` zero bytes to the plan, and gives their offset.
@@ -112,15 +113,16 @@ impl<'a> Workspace<'a> {
         self.need(len)?;
         self.plan_len += len;
         // As words, so that a firmware links no routine for clearing unaligned bytes.
-        self.records::<u32>(at as u32, len / 4).fill(0);
+        self.records::<u32>(at as u32, len / 4)?.fill(0);
         Ok(at as u32)
     }
 
     /// Removes aligned bytes from the plan. The bytes after them move down, so no step may follow
     /// them.
-    pub fn remove(&mut self, bytes: core::ops::Range<u32>) {
-        self.bytes.copy_within(bytes.end as usize..self.plan_len, bytes.start as usize);
+    pub fn remove(&mut self, bytes: core::ops::Range<u32>) -> Result<()> {
+        let rest = bytes.end as usize..self.plan_len;
         self.plan_len -= bytes.len();
+        copy_within(self.bytes, rest, bytes.start as usize).ok_or(Problem::BrokenPlan)
     }
 
     /// Removes everything from offset `at` to the end of the plan.
@@ -129,30 +131,37 @@ impl<'a> Workspace<'a> {
     }
 
     #[inline(never)]
-    fn bytes_at(&mut self, at: u32, len: usize) -> &mut [u8] {
-        self.bytes.get_mut(at as usize..at as usize + len).unwrap_or_else(|| index_out_of_range())
+    fn bytes_at(&mut self, at: u32, len: usize) -> Option<&mut [u8]> {
+        self.bytes.get_mut(at as usize..at as usize + len)
     }
 
     /// Records that were appended at `at`.
     #[inline]
-    pub fn records<T: Pod>(&mut self, at: u32, count: usize) -> &mut [T] {
-        bytemuck::try_cast_slice_mut(self.bytes_at(at, count * size_of::<T>())).unwrap_or_default()
+    pub fn records<T: Pod>(&mut self, at: u32, count: usize) -> Result<&mut [T]> {
+        let bytes = self.bytes_at(at, count * size_of::<T>());
+        bytes.and_then(|bytes| bytemuck::try_cast_slice_mut(bytes).ok()).ok_or(Problem::BrokenPlan)
     }
 
+    /// Returns an `Option`, which fits in a register. A `Result` would cost each call flash and stack.
     #[inline(never)]
-    pub fn record<T: Pod>(&mut self, at: u32) -> &mut T {
-        let bytes = self.bytes.get_mut(at as usize..at as usize + size_of::<T>());
-        bytes
-            .and_then(|bytes| bytemuck::try_from_bytes_mut(bytes).ok())
-            .unwrap_or_else(|| index_out_of_range())
+    fn find<T: Pod>(&mut self, at: u32) -> Option<&mut T> {
+        bytemuck::try_from_bytes_mut(self.bytes.get_mut(at as usize..at as usize + size_of::<T>())?)
+            .ok()
     }
 
-    pub fn header(&mut self) -> &mut Header {
+    #[inline(always)]
+    pub fn record<T: Pod>(&mut self, at: u32) -> Result<&mut T> {
+        self.find(at).ok_or(Problem::BrokenPlan)
+    }
+
+    #[inline(always)]
+    pub fn header(&mut self) -> Result<&mut Header> {
         self.record(0)
     }
 
     /// `index` is below the count that `add_tensors` was given.
-    pub fn tensor(&mut self, index: usize) -> &mut TensorRecord {
+    #[inline(always)]
+    pub fn tensor(&mut self, index: usize) -> Result<&mut TensorRecord> {
         self.record((self.tensors_at + index * size_of::<TensorRecord>()) as u32)
     }
 
@@ -166,18 +175,26 @@ impl<'a> Workspace<'a> {
         self.need(size_of::<Buffer>())?;
         let id = self.buffer_count as u32;
         self.buffer_count += 1;
-        *self.buffer(id) = Buffer::new(size);
+        *self.buffer(id)? = Buffer::new(size);
         Ok(id)
     }
 
-    pub fn buffer(&mut self, id: u32) -> &mut Buffer {
-        self.record((self.tensors_at - (id as usize + 1) * size_of::<Buffer>()) as u32)
+    fn find_buffer(&mut self, id: u32) -> Option<&mut Buffer> {
+        self.find((self.tensors_at - (id as usize + 1) * size_of::<Buffer>()) as u32)
     }
 
-    /// Notes that a buffer is live at `time`, which is an offset in the plan.
-    pub fn mark_live(&mut self, id: u32, time: u32) {
-        let created = self.buffer_count as u16;
-        self.buffer(id).mark_live(time, created);
+    #[inline(always)]
+    pub fn buffer(&mut self, id: u32) -> Result<&mut Buffer> {
+        self.find_buffer(id).ok_or(Problem::BrokenPlan)
+    }
+
+    /// Notes that an operand is live at `time`, which is an offset in the plan.
+    pub fn mark_live(&mut self, operand: Operand, time: u32) -> Option<()> {
+        if operand.space() == Space::Scratch {
+            let created = self.buffer_count as u16;
+            self.find_buffer(operand.offset())?.mark_live(time, created);
+        }
+        Some(())
     }
 
     /// Gives every buffer its offset, and returns the bytes that they span.
@@ -186,11 +203,12 @@ impl<'a> Workspace<'a> {
         self.need(temporary)?;
         let both = temporary + self.buffer_count * size_of::<Buffer>();
         let (temporary, buffers) = self
-            .records::<u64>((self.tensors_at - both) as u32, both / 8)
-            .split_at_mut(temporary / 8);
+            .records::<u64>((self.tensors_at - both) as u32, both / 8)?
+            .split_at_mut_checked(temporary / 8)
+            .ok_or(Problem::BrokenPlan)?;
         let buffers: &mut [Buffer] = bytemuck::try_cast_slice_mut(buffers).unwrap_or_default();
         reverse(buffers);
-        let span = placement::place(buffers, temporary);
+        let span = placement::place(buffers, temporary).ok_or(Problem::BrokenPlan)?;
         reverse(buffers);
         Limit::Bytes.check(span as usize)?;
         Ok(span)

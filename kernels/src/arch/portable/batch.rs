@@ -3,7 +3,7 @@
 use crate::arch::tiling::Tiling;
 use crate::arch::{self, matvec};
 use crate::int8::operands::{InputGate, Matrix};
-use crate::recurrent::sequence::{row, row_mut};
+use crate::slices::rows_mut;
 
 const FRAMES: usize = Tiling::NATIVE.matvec.batch;
 
@@ -36,14 +36,12 @@ pub fn start_gate_with(
     step: usize,
 ) {
     let rows = gate.weights.rows();
-    let sums = row_mut(sums, 0, FRAMES * rows);
-    for frame in 0..FRAMES {
-        copy_biases(gate.biases, row_mut(sums, frame, rows));
-    }
+    let sums = sums.get_mut(..FRAMES * rows).unwrap_or_default();
+    rows_mut(sums, rows).for_each(|sums| copy_biases(gate.biases, sums));
     accumulate(sums);
-    for frame in 0..FRAMES {
+    for (frame, sums) in rows_mut(sums, rows).enumerate() {
         let values = values.get_mut(frame * step..).unwrap_or_default();
-        crate::recurrent::lstm::table::start(row(sums, frame, rows), gate.multiplier, values);
+        crate::recurrent::lstm::table::start(sums, gate.multiplier, values);
     }
 }
 

@@ -16,9 +16,9 @@ pub fn float(
     arithmetic: &Float<'_>,
     operands: Operands<'_, f32, f32>,
     scratch: &mut [f32],
-) {
+) -> Option<()> {
     let block = &mut FloatBlock { arithmetic, first: 0 };
-    convolve(layer, block, operands, &mut scratch[..patch_len(layer)]);
+    convolve(layer, block, operands, scratch.get_mut(..patch_len(layer))?)
 }
 
 struct FloatBlock<'a> {
@@ -38,11 +38,12 @@ impl Block for FloatBlock<'_> {
     }
 
     #[inline]
-    fn run(&mut self, patch: &[f32], weights: &[f32], output: &mut [f32]) {
+    fn run(&mut self, patch: &[f32], weights: &[f32], output: &mut [f32]) -> Option<()> {
         output.fill(0.0);
-        arch::float::accumulate(&weights[..output.len() * patch.len()], patch, output);
+        arch::float::accumulate(weights.get(..output.len() * patch.len())?, patch, output);
         for (channel, sum) in (self.first..).zip(output) {
             *sum = self.arithmetic.finish(*sum, channel);
         }
+        Some(())
     }
 }

@@ -12,6 +12,7 @@ pub use wide::{wide, wide_scratch, wide_takes};
 
 use super::Convolution;
 use super::layer::samples;
+use crate::slices::copy;
 use bytemuck::Pod;
 use core::ops::Range;
 
@@ -31,7 +32,12 @@ trait Block {
 
     /// Computes one pixel. `weights` starts at the block's first filter, and `output` has one
     /// element for each filter.
-    fn run(&mut self, patch: &[Self::Value], weights: &[Self::Weight], output: &mut [Self::Value]);
+    fn run(
+        &mut self,
+        patch: &[Self::Value],
+        weights: &[Self::Weight],
+        output: &mut [Self::Value],
+    ) -> Option<()>;
 }
 
 /// The size of the buffer for a gathered patch. It is zero if a patch is one pixel, which is read
@@ -51,25 +57,28 @@ fn convolve<B: Block>(
     block: &mut B,
     (input, weights, output): Operands<'_, B::Value, B::Weight>,
     gathered: &mut [B::Value],
-) {
+) -> Option<()> {
     let (filters, group_filters) = (layer.filters as usize, layer.group_filters.max(1) as usize);
     let mut first = 0;
     while first < filters {
         let group = first / group_filters;
         let end = ((group + 1) * group_filters).min(first.saturating_add(B::FILTERS));
         block.begin(first..end);
-        let weights = &weights[first * layer.filter_len()..];
-        for (image, weights, output) in samples(layer, input, weights, output) {
-            let image = &image[group * layer.group_depth as usize..];
+        let weights = weights.get(first * layer.filter_len()..)?;
+        for sample in samples(layer, input, weights, output) {
+            let (image, weights, output) = sample?;
+            let image = image.get(group * layer.group_depth as usize..)?;
             let (mut y, mut x) = (0, 0);
             for output in output.chunks_mut(filters) {
-                block.run(patch(layer, image, [y, x], gathered), weights, &mut output[first..end]);
+                let patch = patch(layer, image, [y, x], gathered)?;
+                block.run(patch, weights, output.get_mut(first..end)?)?;
                 (y, x) =
                     if x + 1 == layer.columns.output as usize { (y + 1, 0) } else { (y, x + 1) };
             }
         }
         first = end;
     }
+    Some(())
 }
 
 /// Returns the inputs under an output pixel's window, in the order of a filter's weights.
@@ -79,14 +88,14 @@ fn patch<'a, T: Pod>(
     image: &'a [T],
     [y, x]: [usize; 2],
     gathered: &'a mut [T],
-) -> &'a [T] {
+) -> Option<&'a [T]> {
     let Convolution { rows, columns, .. } = layer;
     let (depth, group_depth) = (layer.depth as usize, layer.group_depth as usize);
     let start =
         |row: usize, column: isize| (row * columns.input as usize + column as usize) * depth;
     if gathered.is_empty() {
-        return &image[start(rows.position(y, 0) as usize, columns.position(x, 0))..]
-            [..group_depth];
+        let first = start(rows.position(y, 0) as usize, columns.position(x, 0));
+        return image.get(first..)?.get(..group_depth);
     }
     let (down, across) = (rows.taps_inside(y), columns.taps_inside(x));
     if down.len() * across.len() * group_depth < gathered.len() {
@@ -103,10 +112,10 @@ fn patch<'a, T: Pod>(
         let mut from = start(rows.position(y, down.start) as usize, columns.position(x, tap));
         let mut to = down.start * patch_row + tap * group_depth;
         for _ in down.clone() {
-            gathered[to..to + len].copy_from_slice(&image[from..from + len]);
+            copy(image.get(from..from + len)?, gathered.get_mut(to..to + len)?)?;
             (from, to) = (from.wrapping_add(image_row), to + patch_row);
         }
         tap += joined;
     }
-    gathered
+    Some(gathered)
 }

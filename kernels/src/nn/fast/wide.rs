@@ -78,14 +78,12 @@ pub fn wide(
         first: 0,
         least_line_shift: least_line_shift(layer.filter_len()),
         has_lines: false,
-        lines: scratch.take(filters),
-        totals: scratch.take(totals),
-        sums: scratch.take(filters),
-        vector: scratch.take(VectorI16::words(Isa::NATIVE, layer.filter_len().min(SAFE_DEPTH))),
-        outcome: Some(()),
+        lines: scratch.take(filters)?,
+        totals: scratch.take(totals)?,
+        sums: scratch.take(filters)?,
+        vector: scratch.take(VectorI16::words(Isa::NATIVE, layer.filter_len().min(SAFE_DEPTH)))?,
     };
-    convolve(layer, block, operands, scratch.take(patch_len(layer)));
-    block.outcome
+    convolve(layer, block, operands, scratch.take(patch_len(layer))?)
 }
 
 struct WideBlock<'a> {
@@ -98,7 +96,6 @@ struct WideBlock<'a> {
     totals: &'a mut [i64],
     sums: &'a mut [i32],
     vector: &'a mut [u32],
-    outcome: Option<()>,
 }
 
 impl WideBlock<'_> {
@@ -160,18 +157,16 @@ impl Block for WideBlock<'_> {
     }
 
     #[inline(never)]
-    fn run(&mut self, patch: &[i16], weights: &[i8], output: &mut [i16]) {
+    fn run(&mut self, patch: &[i16], weights: &[i8], output: &mut [i16]) -> Option<()> {
         let is_deep = !self.totals.is_empty();
         if is_deep {
             self.totals.fill(0);
         }
         for (index, part) in patch.chunks(SAFE_DEPTH).enumerate() {
-            let (weights, sums) = (&weights[index * SAFE_DEPTH..], &mut self.sums[..output.len()]);
+            let (weights, sums) =
+                (weights.get(index * SAFE_DEPTH..)?, self.sums.get_mut(..output.len())?);
             crate::arch::sums::start(&[], sums);
-            let vector = VectorI16::new(part, self.vector);
-            if vector.and_then(|vector| vector.accumulate(weights, patch.len(), sums)).is_none() {
-                self.outcome = None;
-            }
+            VectorI16::new(part, self.vector)?.accumulate(weights, patch.len(), sums)?;
             self.totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += i64::from(*sum));
         }
         if is_deep {
@@ -179,5 +174,6 @@ impl Block for WideBlock<'_> {
         } else {
             self.finish(self.sums, output);
         }
+        Some(())
     }
 }

@@ -5,8 +5,8 @@
 use crate::fixed::{Multiplier, doubling_high_mul, rounding_shift_right};
 use crate::math;
 use crate::recurrent::activation::series::{logistic, tanh, times};
-use crate::recurrent::sequence::row;
 use crate::recurrent::{Loops, Weight};
+use crate::slices::{copy, row, row_mut, rows};
 use crate::unary::Integer;
 use bytemuck::{Pod, Zeroable};
 
@@ -41,7 +41,7 @@ pub trait Basic: Pod {
         weights: &[Self],
         bias: &[Self::Bias],
         sums: &mut [Self::Value],
-    );
+    ) -> Option<()>;
 
     /// Returns a cell's new hidden value and state. `sums` are its input gate, candidate, forget
     /// gate and output gate.
@@ -52,9 +52,15 @@ impl Basic for f32 {
     type Bias = f32;
     type Value = f32;
 
-    fn matmul(_: &Params, joined: &[f32], weights: &[f32], bias: &[f32], sums: &mut [f32]) {
-        sums.copy_from_slice(bias);
-        f32::accumulate(&mut { Loops::PLAIN }, joined, &[weights], &[], bias.len(), sums);
+    fn matmul(
+        _: &Params,
+        joined: &[f32],
+        weights: &[f32],
+        bias: &[f32],
+        sums: &mut [f32],
+    ) -> Option<()> {
+        copy(bias, sums)?;
+        f32::accumulate(&mut { Loops::PLAIN }, joined, &[weights], &[], bias.len(), sums)
     }
 
     fn advance([input, candidate, forget, output]: [f32; 4], cell: f32) -> (f32, f32) {
@@ -67,15 +73,21 @@ impl Basic for u8 {
     type Bias = i32;
     type Value = i16;
 
-    fn matmul(params: &Params, joined: &[u8], weights: &[u8], bias: &[i32], sums: &mut [i16]) {
+    fn matmul(
+        params: &Params,
+        joined: &[u8],
+        weights: &[u8],
+        bias: &[i32],
+        sums: &mut [i16],
+    ) -> Option<()> {
         let term = |(&w, &x): (&u8, &u8)| {
             (i32::from(w) - params.weight_zero_point) * (i32::from(x) - ZERO_POINT)
         };
-        for ((sum, row), &bias) in sums.iter_mut().zip(weights.chunks_exact(joined.len())).zip(bias)
-        {
+        for ((sum, row), &bias) in sums.iter_mut().zip(rows(weights, joined.len())).zip(bias) {
             let total = row.iter().zip(joined).map(term).fold(bias, i32::wrapping_add);
             *sum = i16::saturate(rescale(total, params.to_gate));
         }
+        Some(())
     }
 
     fn advance([input, candidate, forget, output]: [i16; 4], cell: i16) -> (u8, i16) {
@@ -113,20 +125,21 @@ pub fn step<T: Basic>(
     weights: &[T],
     bias: &[T::Bias],
     outputs: Outputs<'_, T>,
-) {
-    let (inputs, cells) = (input.len() / params.batches as usize, bias.len() / 4);
-    let states = outputs.hidden.chunks_exact_mut(cells).zip(outputs.cell.chunks_exact_mut(cells));
-    let temporaries = outputs
-        .joined
-        .chunks_exact_mut(inputs + cells)
-        .zip(outputs.sums.chunks_exact_mut(4 * cells));
-    for (batch, ((hidden, cell), (joined, sums))) in states.zip(temporaries).enumerate() {
-        joined[..inputs].copy_from_slice(row(input, batch, inputs));
-        joined[inputs..].copy_from_slice(hidden);
-        T::matmul(params, joined, weights, bias, sums);
+) -> Option<()> {
+    let (batches, cells) = (params.batches as usize, bias.len() / 4);
+    let inputs = input.len().checked_div(batches)?;
+    for batch in 0..batches {
+        let (hidden, cell) =
+            (row_mut(outputs.hidden, batch, cells)?, row_mut(outputs.cell, batch, cells)?);
+        let joined = row_mut(outputs.joined, batch, inputs + cells)?;
+        let sums = row_mut(outputs.sums, batch, 4 * cells)?;
+        copy(row(input, batch, inputs)?, joined.get_mut(..inputs)?)?;
+        copy(hidden, joined.get_mut(inputs..)?)?;
+        T::matmul(params, joined, weights, bias, sums)?;
         for (index, (hidden, cell)) in hidden.iter_mut().zip(cell).enumerate() {
-            (*hidden, *cell) =
-                T::advance([0, 1, 2, 3].map(|gate| sums[gate * cells + index]), *cell);
+            let sum = |gate: usize| sums.get(gate * cells + index).copied();
+            (*hidden, *cell) = T::advance([sum(0)?, sum(1)?, sum(2)?, sum(3)?], *cell);
         }
     }
+    Some(())
 }

@@ -1,13 +1,12 @@
 //! The LSTM with float activations, and float or int8 weights.
 
-use super::{Arithmetic, Cell, INPUT, LstmDims, OptionalWeights, Weights, norm};
+use super::{Arithmetic, Cell, INPUT, LstmDims, OptionalWeights, Weights, each_gate, norm};
 use crate::fixed::FloatClamp;
 use crate::isa::Isa;
 use crate::math::logistic;
-
 use crate::recurrent::scratch::Scratch;
-use crate::recurrent::sequence::row;
 use crate::recurrent::{Activation, Mode, Weight, start_from};
+use crate::slices::{copy, row, row_mut, rows_mut};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
@@ -73,36 +72,46 @@ pub fn cell<'a, W: Weight>(
     params: &'a Params,
     tensors: &'a Tensors<'a, W>,
     scratch: &'a mut [u8],
-) -> Cell<'a, Float<'a, W>> {
+) -> Option<Cell<'a, Float<'a, W>>> {
     let (dims, mut scratch) = (&params.dims, Scratch(scratch));
-    let gates = scratch.take(4 * dims.cells as usize);
-    let longest = dims.longest().max(tensors.auxiliary_input.len() / dims.sequence.frames());
-    let work = W::work(longest, params.mode, scratch);
-    Cell { dims, arithmetic: Float { params, tensors, work }, gates, look_ahead: 1 }
+    let gates = scratch.take(4 * dims.cells as usize)?;
+    let longest =
+        dims.longest().max(tensors.auxiliary_input.len().checked_div(dims.sequence.frames())?);
+    let work = W::work(longest, params.mode, scratch)?;
+    Some(Cell { dims, arithmetic: Float { params, tensors, work }, gates, look_ahead: 1 })
 }
 
 impl<W: Weight> Arithmetic for Float<'_, W> {
     type Activation = f32;
     type Value = f32;
 
-    fn input_matmul(&mut self, input: &[f32], frames: Range<usize>, gates: &mut [f32]) {
+    fn input_matmul(
+        &mut self,
+        input: &[f32],
+        frames: Range<usize>,
+        gates: &mut [f32],
+    ) -> Option<()> {
         let Params { dims, scales, .. } = self.params;
         let Tensors { weights, variations, auxiliary_input, auxiliary, .. } = self.tensors;
         let [inputs, _, cells] = dims.sizes();
-        for (gate, sums) in gates.chunks_exact_mut(cells).enumerate() {
+        each_gate(|gate| {
             let normalized = !variations.gain[gate].is_empty();
-            start_from(if normalized { &[] } else { weights.bias[gate] }, sums);
-        }
-        let frame = row(input, frames.start, inputs);
-        W::accumulate(&mut self.work, frame, &weights.input, &scales.input, cells, gates);
+            start_from(
+                if normalized { &[] } else { weights.bias[gate] },
+                row_mut(gates, gate, cells)?,
+            )
+        })?;
+        let frame = row(input, frames.start, inputs)?;
+        W::accumulate(&mut self.work, frame, &weights.input, &scales.input, cells, gates)?;
         if !auxiliary_input.is_empty() {
-            let size = auxiliary_input.len() / dims.sequence.frames();
-            let frame = row(auxiliary_input, frames.start, size);
-            W::accumulate(&mut self.work, frame, auxiliary, &scales.auxiliary, cells, gates);
+            let size = auxiliary_input.len().checked_div(dims.sequence.frames())?;
+            let frame = row(auxiliary_input, frames.start, size)?;
+            W::accumulate(&mut self.work, frame, auxiliary, &scales.auxiliary, cells, gates)?;
         }
+        Some(())
     }
 
-    fn recurrent_matmul(&mut self, hidden: &[f32], gates: &mut [f32]) {
+    fn recurrent_matmul(&mut self, hidden: &[f32], gates: &mut [f32]) -> Option<()> {
         let (cells, scales) = (self.params.dims.cells as usize, &self.params.scales.recurrent);
         W::accumulate(
             &mut self.work,
@@ -111,10 +120,11 @@ impl<W: Weight> Arithmetic for Float<'_, W> {
             scales,
             cells,
             gates,
-        );
-        for (diagonal, sums) in self.tensors.diagonal.iter().zip(gates.chunks_exact_mut(cells)) {
+        )?;
+        for (diagonal, sums) in self.tensors.diagonal.iter().zip(rows_mut(gates, cells)) {
             add_products(diagonal, 1.0, hidden, sums);
         }
+        Some(())
     }
 
     fn peephole_and_norm(&self, gate: usize, cell: &[f32], sums: &mut [f32]) {
@@ -137,19 +147,20 @@ impl<W: Weight> Arithmetic for Float<'_, W> {
         }
     }
 
-    fn update_hidden(&mut self, gate: &mut [f32], cell: &[f32], hidden: &mut [f32]) {
+    fn update_hidden(&mut self, gate: &mut [f32], cell: &[f32], hidden: &mut [f32]) -> Option<()> {
         let Params { activation, projection_clip, scales, .. } = self.params;
         for (gate, &cell) in gate.iter_mut().zip(cell) {
             *gate = logistic(*gate) * activation.of(cell);
         }
         let OptionalWeights { projection, projection_bias, .. } = self.tensors.variations;
         if projection.is_empty() {
-            return hidden.copy_from_slice(gate);
+            return copy(gate, hidden);
         }
-        start_from(projection_bias, hidden);
+        start_from(projection_bias, hidden)?;
         let rows = hidden.len();
-        W::accumulate(&mut self.work, gate, &[projection], &[scales.projection], rows, hidden);
+        W::accumulate(&mut self.work, gate, &[projection], &[scales.projection], rows, hidden)?;
         hidden.iter_mut().for_each(|x| *x = projection_clip.apply(*x));
+        Some(())
     }
 }
 

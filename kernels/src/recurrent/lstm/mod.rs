@@ -12,9 +12,8 @@ pub mod series;
 pub mod table;
 
 use super::Sequence;
-use super::scratch::buffer_too_small;
-use super::sequence::row_mut;
 use crate::in_out::InOut;
+use crate::slices::{copy, row_mut};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
@@ -95,10 +94,14 @@ pub trait Arithmetic {
         input: &[Self::Activation],
         frames: Range<usize>,
         gates: &mut [Self::Value],
-    );
+    ) -> Option<()>;
 
     /// Adds the recurrent weights times the hidden state to the gates.
-    fn recurrent_matmul(&mut self, hidden: &[Self::Activation], gates: &mut [Self::Value]);
+    fn recurrent_matmul(
+        &mut self,
+        hidden: &[Self::Activation],
+        gates: &mut [Self::Value],
+    ) -> Option<()>;
 
     /// Applies one gate's peephole and then its layer normalisation, if it has them.
     #[inline]
@@ -113,7 +116,14 @@ pub trait Arithmetic {
         gate: &mut [Self::Value],
         cell: &[Self::Value],
         hidden: &mut [Self::Activation],
-    );
+    ) -> Option<()>;
+}
+
+/// Calls `body` for each gate. The count is hidden from the compiler, which would otherwise unroll
+/// the loop and make four copies of the body.
+#[inline(always)]
+fn each_gate(body: impl FnMut(usize) -> Option<()>) -> Option<()> {
+    (0..core::hint::black_box(4)).map(|gate: usize| gate % 4).try_for_each(body)
 }
 
 /// What an LSTM carries from one time step to the next, for all its sequences.
@@ -149,30 +159,30 @@ impl<'a, A: Arithmetic> Cell<'a, A> {
         done: usize,
         io: &mut InOut<'_, A::Activation>,
         state: &mut State<'_, A>,
-    ) {
+    ) -> Option<()> {
         let Self { dims, ref mut arithmetic, ref mut gates, look_ahead } = *self;
         let [_, outputs, cells] = dims.sizes();
-        let at = dims.sequence.position(done);
-        let hidden = row_mut(state.hidden, at.batch, outputs);
-        let cell = row_mut(state.cell, at.batch, cells);
+        let at = dims.sequence.position(done)?;
+        let hidden = row_mut(state.hidden, at.batch, outputs)?;
+        let cell = row_mut(state.cell, at.batch, cells)?;
 
-        let slot = done % look_ahead;
+        let slot = done.checked_rem(look_ahead)?;
         if slot == 0 {
             let count = look_ahead.min(dims.sequence.frames() - done);
-            arithmetic.input_matmul(io.input(), at.frame..at.frame + count, gates);
+            arithmetic.input_matmul(io.input(), at.frame..at.frame + count, gates)?;
         }
-        let mut gates = row_mut(gates, slot, 4 * cells);
-        arithmetic.recurrent_matmul(hidden, gates);
+        let mut gates = row_mut(gates, slot, 4 * cells)?;
+        arithmetic.recurrent_matmul(hidden, gates)?;
 
-        let mut next = || gates.split_off_mut(..cells).unwrap_or_else(|| buffer_too_small());
-        let (input, forget, candidate, output) = (next(), next(), next(), next());
+        let mut next = || gates.split_off_mut(..cells);
+        let (input, forget, candidate, output) = (next()?, next()?, next()?, next()?);
         arithmetic.peephole_and_norm(INPUT, cell, input);
         arithmetic.peephole_and_norm(FORGET, cell, forget);
         arithmetic.peephole_and_norm(CANDIDATE, cell, candidate);
         arithmetic.update_cell([input, forget, candidate], cell);
         // The output gate's peephole sees the new cell state.
         arithmetic.peephole_and_norm(OUTPUT, cell, output);
-        arithmetic.update_hidden(output, cell, hidden);
-        io.output()[at.output].copy_from_slice(hidden);
+        arithmetic.update_hidden(output, cell, hidden)?;
+        copy(hidden, io.output().get_mut(at.output)?)
     }
 }

@@ -3,11 +3,11 @@
 
 use super::norm::moments;
 use super::series::{Shared, Tensors};
-use super::{Arithmetic, Cell, INPUT};
+use super::{Arithmetic, Cell, INPUT, each_gate};
 use crate::fixed::{Multiplier, rounding_shift_right};
 use crate::math;
 use crate::recurrent::matvec::Matvec;
-use crate::recurrent::sequence::row;
+use crate::slices::{row, row_mut};
 use crate::unary::{Integer, round_to_i32};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
@@ -55,7 +55,7 @@ pub fn cell<'a>(
     params: &'a Params,
     tensors: &'a Tensors<'a>,
     scratch: &'a mut [u8],
-) -> Cell<'a, Narrow<'a>> {
+) -> Option<Cell<'a, Narrow<'a>>> {
     params.shared.cell(scratch, |matvec| Narrow { params, tensors, matvec })
 }
 
@@ -68,33 +68,42 @@ impl Arithmetic for Narrow<'_> {
     type Activation = i8;
     type Value = i16;
 
-    fn input_matmul(&mut self, input: &[i8], frames: Range<usize>, gates: &mut [i16]) {
+    fn input_matmul(
+        &mut self,
+        input: &[i8],
+        frames: Range<usize>,
+        gates: &mut [i16],
+    ) -> Option<()> {
         let Params { shared, parts, .. } = self.params;
         let [inputs, _, cells] = shared.dims.sizes();
         let mut vector =
-            self.matvec.prepare_i8(row(input, frames.start, inputs), shared.input_zero_point);
-        for (gate, values) in gates.chunks_exact_mut(cells).enumerate() {
+            self.matvec.prepare_i8(row(input, frames.start, inputs)?, shared.input_zero_point);
+        each_gate(|gate| {
+            let values = row_mut(gates, gate, cells)?;
             for (value, sum) in
-                values.iter_mut().zip(vector.sums(self.tensors.weights.input[gate], &[]))
+                values.iter_mut().zip(vector.sums(self.tensors.weights.input[gate], &[])?)
             {
                 *value = parts[gate][0].round(*sum, shared.input[gate]) as i16;
             }
-        }
+            Some(())
+        })
     }
 
-    fn recurrent_matmul(&mut self, hidden: &[i8], gates: &mut [i16]) {
+    fn recurrent_matmul(&mut self, hidden: &[i8], gates: &mut [i16]) -> Option<()> {
         let Params { shared, parts, .. } = self.params;
         let mut vector = self.matvec.prepare_i8(hidden, shared.hidden_zero_point);
-        for (gate, values) in gates.chunks_exact_mut(shared.dims.cells as usize).enumerate() {
+        each_gate(|gate| {
+            let values = row_mut(gates, gate, shared.dims.cells as usize)?;
             let [first, second] = &parts[gate];
             for (value, sum) in
-                values.iter_mut().zip(vector.sums(self.tensors.weights.recurrent[gate], &[]))
+                values.iter_mut().zip(vector.sums(self.tensors.weights.recurrent[gate], &[])?)
             {
                 let recurrent = second.to_gate.apply(second.round(*sum, shared.recurrent[gate]));
                 *value =
                     i16::saturate(first.to_gate.apply((*value).into()).saturating_add(recurrent));
             }
-        }
+            Some(())
+        })
     }
 
     fn peephole_and_norm(&self, gate: usize, _: &[i16], sums: &mut [i16]) {
@@ -116,13 +125,13 @@ impl Arithmetic for Narrow<'_> {
         self.params.shared.update_cell(coupled, logistic, tanh, gates, cell);
     }
 
-    fn update_hidden(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [i8]) {
+    fn update_hidden(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [i8]) -> Option<()> {
         let shared = &self.params.shared;
         for (gate, &cell) in gate.iter_mut().zip(cell) {
             let cell_tanh = activate(math::tanh, cell, 15 - shared.cell_integer_bits);
             *gate =
                 rounding_shift_right(activate(math::logistic, *gate, 12) * cell_tanh, 15) as i16;
         }
-        shared.project(&mut self.matvec, &self.tensors.variations, gate, hidden);
+        shared.project(&mut self.matvec, &self.tensors.variations, gate, hidden)
     }
 }

@@ -2,7 +2,7 @@
 //! normalisation and a projection.
 
 use super::norm::Norm;
-use super::{Arithmetic, Cell, INPUT, LstmDims, OptionalWeights, Weights, gates};
+use super::{Arithmetic, Cell, INPUT, LstmDims, OptionalWeights, Weights, each_gate, gates};
 use crate::arch;
 use crate::fixed::{Clamp, Multiplier, rounding_shift_right};
 use crate::int8::Rescale;
@@ -10,7 +10,7 @@ use crate::isa::Isa;
 use crate::recurrent::activation::series::{ONE, logistic, tanh};
 use crate::recurrent::matvec::{Loops, Matvec};
 use crate::recurrent::scratch::Scratch;
-use crate::recurrent::sequence::row;
+use crate::slices::{row, row_mut};
 use crate::unary::Integer;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
@@ -47,11 +47,11 @@ impl Shared {
         &'a self,
         scratch: &'a mut [u8],
         make: impl FnOnce(Matvec<'a>) -> A,
-    ) -> Cell<'a, A> {
+    ) -> Option<Cell<'a, A>> {
         let (dims, mut scratch) = (&self.dims, Scratch(scratch));
-        let gates = scratch.take(4 * dims.cells as usize);
-        let arithmetic = make(Matvec::new(self.loops, dims.rows(), scratch));
-        Cell { dims, arithmetic, gates, look_ahead: 1 }
+        let gates = scratch.take(4 * dims.cells as usize)?;
+        let arithmetic = make(Matvec::new(self.loops, dims.rows(), scratch)?);
+        Some(Cell { dims, arithmetic, gates, look_ahead: 1 })
     }
 
     /// Computes the new cell state. The activation functions map Q3.12 to Q0.15.
@@ -83,17 +83,18 @@ impl Shared {
         variations: &OptionalWeights<'_, i16, i16, i8, i32>,
         gated: &[i16],
         hidden: &mut [i8],
-    ) {
+    ) -> Option<()> {
         let mut vector = matvec.prepare_i16(gated);
         let sums = vector.map(variations.projection, |index, sum| {
             let sum = sum + i64::from(*variations.projection_bias.get(index).unwrap_or(&0));
             sum.clamp(i32::MIN.into(), i32::MAX.into()) as i32
-        });
+        })?;
         let scale = Rescale::new(self.projection);
         for (hidden, &sum) in hidden.iter_mut().zip(sums) {
             let scaled = scale.apply_saturating(sum).saturating_add(self.hidden_zero_point);
             *hidden = self.projection_clip.apply(scaled) as i8;
         }
+        Some(())
     }
 }
 
@@ -139,7 +140,7 @@ pub fn cell<'a>(
     params: &'a Params,
     tensors: &'a Tensors<'a>,
     scratch: &'a mut [u8],
-) -> Cell<'a, Series<'a>> {
+) -> Option<Cell<'a, Series<'a>>> {
     params.shared.cell(scratch, |matvec| Series { params, tensors, matvec })
 }
 
@@ -147,7 +148,12 @@ impl Arithmetic for Series<'_> {
     type Activation = i8;
     type Value = i16;
 
-    fn input_matmul(&mut self, input: &[i8], frames: Range<usize>, gates: &mut [i16]) {
+    fn input_matmul(
+        &mut self,
+        input: &[i8],
+        frames: Range<usize>,
+        gates: &mut [i16],
+    ) -> Option<()> {
         let (shared, Tensors { weights, variations }) = (&self.params.shared, self.tensors);
         let [inputs, _, cells] = shared.dims.sizes();
         let start = if shared.loops == Loops::PLAIN {
@@ -156,21 +162,24 @@ impl Arithmetic for Series<'_> {
             arch::lstm::start
         };
         let mut vector =
-            self.matvec.prepare_i8(row(input, frames.start, inputs), shared.input_zero_point);
-        for (gate, values) in gates.chunks_exact_mut(cells).enumerate() {
+            self.matvec.prepare_i8(row(input, frames.start, inputs)?, shared.input_zero_point);
+        each_gate(|gate| {
             let bias = if variations.gain[gate].is_empty() { weights.bias[gate] } else { &[] };
-            let sums = vector.sums(weights.input[gate], bias);
-            start(sums, shared.input[gate], values);
-        }
+            let sums = vector.sums(weights.input[gate], bias)?;
+            start(sums, shared.input[gate], row_mut(gates, gate, cells)?);
+            Some(())
+        })
     }
 
-    fn recurrent_matmul(&mut self, hidden: &[i8], gates: &mut [i16]) {
+    fn recurrent_matmul(&mut self, hidden: &[i8], gates: &mut [i16]) -> Option<()> {
         let shared = &self.params.shared;
         let mut vector = self.matvec.prepare_i8(hidden, shared.hidden_zero_point);
-        for (gate, values) in gates.chunks_exact_mut(shared.dims.cells as usize).enumerate() {
-            let sums = vector.sums(self.tensors.weights.recurrent[gate], &[]);
+        each_gate(|gate| {
+            let values = row_mut(gates, gate, shared.dims.cells as usize)?;
+            let sums = vector.sums(self.tensors.weights.recurrent[gate], &[])?;
             add_scaled(sums.iter().copied(), shared.recurrent[gate], values);
-        }
+            Some(())
+        })
     }
 
     fn peephole_and_norm(&self, gate: usize, cell: &[i16], sums: &mut [i16]) {
@@ -191,7 +200,7 @@ impl Arithmetic for Series<'_> {
         self.params.shared.update_cell(coupled, logistic, |x| tanh(x, 3), gates, cell);
     }
 
-    fn update_hidden(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [i8]) {
+    fn update_hidden(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [i8]) -> Option<()> {
         let Params { shared, gated, gated_zero_point, .. } = self.params;
         let gated = Rescale::new(*gated);
         for (gate, &cell) in gate.iter_mut().zip(cell) {
@@ -200,10 +209,11 @@ impl Arithmetic for Series<'_> {
         }
         let variations = &self.tensors.variations;
         if variations.projection.is_empty() {
-            return hidden.iter_mut().zip(gate).for_each(|(hidden, gated)| *hidden = *gated as i8);
+            hidden.iter_mut().zip(gate).for_each(|(hidden, gated)| *hidden = *gated as i8);
+            return Some(());
         }
         gate.iter_mut().for_each(|gated| *gated -= *gated_zero_point as i16);
-        shared.project(&mut self.matvec, variations, gate, hidden);
+        shared.project(&mut self.matvec, variations, gate, hidden)
     }
 }
 

@@ -33,8 +33,9 @@ fn compute(front_end: &FrontEnd, mut frame: Frame) -> Option<()> {
     // Each stage writes over the start of the bins, behind what it reads.
     let (values, end) = (bins.as_flattened_mut(), front_end.band()?.end);
     for bin in 0..end.min(values.len() / 2) {
-        let square = |part: usize| i64::from(values[2 * bin + part]).pow(2) as u64;
-        values[bin] = square_root(square(0) + square(1)) as i32;
+        let &[re, im] = values.as_chunks().0.get(bin)?;
+        let square = |part: i32| i64::from(part).pow(2) as u64;
+        *values.get_mut(bin)? = square_root(square(re) + square(im)) as i32;
     }
     front_end.filters.apply(bytemuck::cast_slice(values.get(..end)?), sums)?;
 

@@ -8,6 +8,7 @@ pub use mfcc::{DCT_BITS, MFCC_BITS, MFCC_FILTER_BITS};
 pub use micro::{GAIN_BITS, MICRO_WEIGHT_BITS, estimate_bits};
 
 use super::filter_bank::Filters;
+use crate::slices::{copy, shift_down};
 use bytemuck::{Pod, Zeroable};
 
 /// A front end's sizes and tables. Its memory is separate, and all zeros is the reset state.
@@ -88,7 +89,7 @@ impl FrontEnd<'_> {
         let samples = take::<i16>(&mut memory, self.window.len())?;
         let missing = samples.get_mut(header.held as usize..)?;
         let new = pcm.split_off(..missing.len().min(pcm.len()))?;
-        missing[..new.len()].copy_from_slice(new);
+        copy(new, missing.get_mut(..new.len())?)?;
         if new.len() < missing.len() {
             header.held += new.len() as u32;
             return None;
@@ -99,7 +100,7 @@ impl FrontEnd<'_> {
             if header.full_scale == 0 { self.full_scale.into() } else { header.full_scale };
         (self.method.compute)(self, Frame { samples, full_scale, memory, features })?;
         header.held = samples.len().checked_sub(self.hop)? as u32;
-        samples.copy_within(self.hop.., 0);
+        shift_down(samples, self.hop)?;
         Some(features)
     }
 

@@ -1,6 +1,9 @@
 //! Errors, as data. Their wording is in `text`, which a firmware links only if it prints it.
 
+mod at;
 mod text;
+
+pub(crate) use at::At;
 
 use crate::dtype::{DType, TypeSet};
 use crate::limits::Limit;
@@ -209,6 +212,8 @@ pub enum Problem {
     OperatorVersion { newest: u8 },
     /// The scale of a bias is not the input's scale times the weights'.
     BiasScale { slot: Slot, found: f32 },
+    /// The loader's own records do not agree: a fault in goldcrest, or the arena was overwritten.
+    BrokenPlan,
 }
 
 #[doc(hidden)]

@@ -238,6 +238,7 @@ impl Display for Problem {
             Self::Invalid(rule) => f.write_str(rule),
             Self::Unsupported(feature) => write!(f, "not supported: {feature}"),
             Self::Constant(fault) => write!(f, "on its constant inputs, {fault}"),
+            Self::BrokenPlan => write!(f, "{}", Fault::BrokenPlan),
             Self::EmptyDynamicAxis(slot) => write!(
                 f,
                 "{slot} is empty, because a dynamic axis of the model's input is too short; give \

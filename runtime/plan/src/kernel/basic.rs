@@ -1,9 +1,9 @@
 //! The steps that any lowering may emit, through the methods of `Lowering`.
 
-use super::{Kernel, KernelId, StepKind};
-use crate::error::Fault;
+use super::{Kernel, KernelId, StepKind, finished};
 use crate::plan::{Flow, Info, Operand, StepHeader};
 use bytemuck::{Pod, Zeroable};
+use goldcrest_kernels::slices::copy;
 
 /// Row zero of every table, in the order of [`Basic`].
 pub const KERNELS: &[Kernel] = &[JUMP, TAP, LABEL, COPY, FILL];
@@ -82,12 +82,7 @@ pub(crate) const LABEL: Kernel =
     Kernel::of_kind("label", StepKind::Basic(Basic::Label), |_| Ok(Flow::Next));
 
 pub(crate) const COPY: Kernel = Kernel::of_kind("copy", StepKind::Basic(Basic::Copy), |io| {
-    let (from, to) = (io.input::<u8>(0)?, io.output::<u8>(0)?);
-    if from.len() != to.len() {
-        return Err(Fault::BrokenPlan);
-    }
-    to.copy_from_slice(from);
-    Ok(Flow::Next)
+    finished(copy::<u8>(io.input(0)?, io.output(0)?))
 });
 
 pub(crate) const FILL: Kernel = Kernel::of_kind("fill", StepKind::Basic(Basic::Fill), |io| {

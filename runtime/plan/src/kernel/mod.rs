@@ -3,7 +3,7 @@
 pub mod basic;
 
 use crate::error::Fault;
-use crate::plan::Run;
+use crate::plan::{Flow, Run};
 use basic::Basic;
 use goldcrest_kernels::int8::{Needs, WindowLayer};
 use goldcrest_kernels::isa::Isa;
@@ -84,6 +84,12 @@ impl Kernel {
             kind,
         }
     }
+}
+
+/// The result of a step whose kernel returns `None` if its operands do not match its shapes.
+#[inline]
+pub(crate) fn finished(outcome: Option<()>) -> Result<Flow, Fault> {
+    outcome.map(|()| Flow::Next).ok_or(Fault::BrokenPlan)
 }
 
 /// The low bits of a [`KernelId`], which hold the index in the row.

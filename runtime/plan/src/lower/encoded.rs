@@ -7,7 +7,7 @@
 use super::graph::FOLDED_BYTES;
 use super::{Graph, Lowering, Tensor};
 use crate::dtype::DType;
-use crate::error::{Fault, Problem, Result};
+use crate::error::{Problem, Result};
 use crate::kernel::basic::Basic;
 use crate::kernel::{Kernel, KernelId};
 use crate::plan::{END, Operand, Step, StepHeader};
@@ -121,8 +121,12 @@ impl Lowering<'_> {
     }
 
     /// Lets `lower` emit the kernels of the row that the decoding step at `at` came from.
-    pub(crate) fn as_decoder<T>(&mut self, at: u32, lower: &mut dyn FnMut(&mut Self) -> T) -> T {
-        let kernel = KernelId(self.workspace.record::<StepHeader>(at).kernel);
+    pub(crate) fn as_decoder<T>(
+        &mut self,
+        at: u32,
+        lower: &mut dyn FnMut(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let kernel = KernelId(self.workspace.record::<StepHeader>(at)?.kernel);
         let row = kernel.row().map_or(0, |row| row as u16 + 1);
         let reader = core::mem::replace(&mut self.current.row, row);
         let outcome = lower(self);
@@ -133,7 +137,7 @@ impl Lowering<'_> {
     /// Runs the decoding step at `at` now, into a new table. Call it within
     /// [`as_decoder`](Self::as_decoder).
     pub(crate) fn decode_now(&mut self, at: u32) -> Result<Operand> {
-        const BROKEN: Problem = Problem::Constant(Fault::BrokenPlan);
+        const BROKEN: Problem = Problem::BrokenPlan;
         let step = Step::read(self.workspace.plan(), at).ok_or(BROKEN)?;
         let kernel = KernelId(step.header.kernel).find(self.operators).ok_or(BROKEN)?;
         let inputs = Vec::<_, MAX_DECODER_INPUTS>::from_slice(step.inputs).map_err(|_| BROKEN)?;
@@ -154,32 +158,32 @@ impl Lowering<'_> {
         if graph.is_variable(tensor.index) {
             return Err(Problem::Unsupported("a variable that is compressed or sparse"));
         }
-        let step = self.record_of(graph, tensor).shape;
-        if step != END && self.is_of_current_operator(step) {
-            let inputs = self.workspace.record::<StepHeader>(step).inputs;
-            tensor.data = *self.workspace.record(StepHeader::operand_at(step, inputs.into()));
+        let step = self.record_of(graph, tensor)?.shape;
+        if step != END && self.is_of_current_operator(step)? {
+            let inputs = self.workspace.record::<StepHeader>(step)?.inputs;
+            tensor.data = *self.workspace.record(StepHeader::operand_at(step, inputs.into()))?;
             return Ok(());
         }
         tensor.data = decode(self, tensor)?;
         if tensor.is_constant() {
             return self.store(graph, tensor, false);
         }
-        self.record_of(graph, tensor).shape = self.link;
+        self.record_of(graph, tensor)?.shape = self.link;
         Ok(())
     }
 
     /// Whether the steps from `at` on all belong to the current operator, and always run together.
-    fn is_of_current_operator(&mut self, mut at: u32) -> bool {
+    fn is_of_current_operator(&mut self, mut at: u32) -> Result<bool> {
         let site = self.current.site;
         while at != END {
-            let header = *self.workspace.record::<StepHeader>(at);
+            let header = *self.workspace.record::<StepHeader>(at)?;
             if (header.subgraph, header.operator) != (site.subgraph, site.index)
                 || [Basic::Jump.id(), Basic::Label.id()].contains(&KernelId(header.kernel))
             {
-                return false;
+                return Ok(false);
             }
             at = header.next;
         }
-        true
+        Ok(true)
     }
 }

@@ -174,7 +174,7 @@ impl Lowering<'_> {
             return Err(Problem::Limit(Limit::Tensors));
         }
         for tensor in 0..stored.tensor_count() {
-            *self.workspace.tensor(graph.base + tensor) = Zeroable::zeroed();
+            *self.workspace.tensor(graph.base + tensor)? = Zeroable::zeroed();
         }
         self.count_reads(graph, stored.outputs, 1);
         for index in 0..stored.operator_count() {

@@ -27,12 +27,13 @@ impl Lowering<'_> {
         }
     }
 
-    pub(crate) fn report_placement(&mut self) {
-        let Some(listener) = &mut self.listener else { return };
+    pub(crate) fn report_placement(&mut self) -> crate::error::Result<()> {
+        let Some(listener) = &mut self.listener else { return Ok(()) };
         for id in 0..self.workspace.buffer_count() {
-            listener.buffer_placed(self.workspace.buffer(id));
+            listener.buffer_placed(self.workspace.buffer(id)?);
         }
         listener.plan_lowered(self.workspace.plan());
+        Ok(())
     }
 
     /// Reports an operator's problem and gives its outputs their stored shapes, so that the

@@ -63,6 +63,7 @@ pub use input_shapes::{Frames, InputShapes};
 #[cfg(feature = "host")]
 pub use listener::Listener;
 pub use operands::Ints;
+pub(crate) use operands::collect_ints;
 pub use row::{InputCondition, Lower, Operator, Oracle};
 pub use settings::{Settings, Taps};
 pub use state::StateKey;

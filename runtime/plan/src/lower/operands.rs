@@ -14,6 +14,13 @@ use crate::workspace::TensorRecord;
 /// The values of a small constant: axes, a shape, or two paddings for each axis.
 pub type Ints = heapless::Vec<i32, { 2 * MAX_RANK }>;
 
+/// As `collect`, for values that are known to fit.
+pub(crate) fn collect_ints(mut values: impl Iterator<Item = i32>) -> Result<Ints> {
+    let mut ints = Ints::new();
+    values.try_for_each(|value| ints.push(value)).or(Err(Problem::BrokenPlan))?;
+    Ok(ints)
+}
+
 impl Lowering<'_> {
     /// An input that must be there.
     #[inline(never)]
@@ -182,7 +189,7 @@ impl Lowering<'_> {
         output.expect_sized()?;
         output.data = self.table::<u8>(output.byte_len() as usize)?.0;
         self.define(op.graph, &output, false)?;
-        Ok(self.table_mut(output.data))
+        self.table_mut(output.data)
     }
 
     /// Whether this operator is the last to read an input, and so may overlap it. Only a hint: the

@@ -74,10 +74,10 @@ impl Lowering<'_> {
     /// The offset of the record for a key. A new record has no bytes yet. The records form a search
     /// tree, so that loading stays linear in their number.
     pub(crate) fn state_record(&mut self, StateKey(key): StateKey) -> Result<u32> {
-        let (mut at, mut parent, mut bits) = (self.workspace.header().state_records, END, key);
+        let (mut at, mut parent, mut bits) = (self.workspace.header()?.state_records, END, key);
         let mut branch = 0;
         while at != END {
-            let record = self.workspace.record::<StateRecord>(at);
+            let record = self.workspace.record::<StateRecord>(at)?;
             if record.key == key {
                 return Ok(at);
             }
@@ -87,14 +87,14 @@ impl Lowering<'_> {
         let at = self.workspace.append(size_of::<StateRecord>())?;
         // In the list, a record follows its parent.
         let link = if parent == END {
-            &mut self.workspace.header().state_records
+            &mut self.workspace.header()?.state_records
         } else {
-            let parent = self.workspace.record::<StateRecord>(parent);
+            let parent = self.workspace.record::<StateRecord>(parent)?;
             parent.branches[branch] = at;
             &mut parent.next
         };
         let next = core::mem::replace(link, at);
-        let record = self.workspace.record::<StateRecord>(at);
+        let record = self.workspace.record::<StateRecord>(at)?;
         (record.key, record.next) = (key, next);
         Ok(at)
     }
@@ -103,13 +103,13 @@ impl Lowering<'_> {
         if self.folding {
             return Err(Problem::Invalid("the operator's state is a constant"));
         }
-        let mut data = self.workspace.record::<StateRecord>(record).data;
+        let mut data = self.workspace.record::<StateRecord>(record)?.data;
         if data == Operand::NONE {
-            let used = &mut self.workspace.header().state_bytes;
+            let used = &mut self.workspace.header()?.state_bytes;
             Limit::Bytes.check(used.saturating_add(bytes) as usize)?;
             data = Operand::new(Space::State, *used, bytes);
             *used += bytes.next_multiple_of(ALIGN as u32);
-            self.workspace.record::<StateRecord>(record).data = data;
+            self.workspace.record::<StateRecord>(record)?.data = data;
         }
         if data.len == bytes {
             Ok(data)
@@ -194,25 +194,25 @@ pub(crate) type HoldOutputs = fn(&mut Lowering<'_>, &Graph<'_>, u32) -> Result<(
 
 /// Moves an entry's outputs into the state.
 fn hold_outputs(cx: &mut Lowering<'_>, graph: &Graph<'_>, at: u32) -> Result<()> {
-    let entry = *cx.workspace.record::<Entry>(at);
+    let entry = *cx.workspace.record::<Entry>(at)?;
     let outputs =
         (0..entry.outputs).map(|position| (position, entry.port(entry.inputs + position)));
     for (position, port) in outputs.clone() {
-        let data = cx.workspace.record::<Port>(port).data;
+        let data = cx.workspace.record::<Port>(port)?.data;
         let held =
             cx.state(StateKey::new(StateKey::HELD_OUTPUT, graph.index, position), data.len)?;
         cx.copy(data, held)?;
-        cx.workspace.record::<Port>(port).data = held;
+        cx.workspace.record::<Port>(port)?.data = held;
     }
     // These steps go before all the others.
     cx.link = at + core::mem::offset_of!(Entry, start) as u32;
-    let first = *cx.workspace.record::<u32>(cx.link);
+    let first = *cx.workspace.record::<u32>(cx.link)?;
     cx.once(StateKey::new(StateKey::HELD_OUTPUT, graph.index, u32::MAX), &mut |cx| {
         outputs.clone().try_for_each(|(_, port)| {
-            let Port { data, info, .. } = *cx.workspace.record(port);
+            let Port { data, info, .. } = *cx.workspace.record(port)?;
             cx.fill(data, info.zero_point.into(), info.dtype().size())
         })
     })?;
-    *cx.workspace.record(cx.link) = first;
+    *cx.workspace.record(cx.link)? = first;
     Ok(())
 }

@@ -7,6 +7,7 @@ use crate::kernel::{Kernel, KernelId};
 use crate::limits::Limit;
 use crate::plan::{END, Flow, Io, MAX_OUTPUTS, Memory, Operand, Space, Step, StepHeader};
 use bytemuck::Pod;
+use goldcrest_kernels::slices::copy;
 
 /// A step that a jump can lead to, or a jump that has no target yet.
 #[derive(Clone, Copy)]
@@ -30,12 +31,22 @@ impl Lowering<'_> {
     pub fn table<T: Pod>(&mut self, count: usize) -> Result<(Operand, &mut [T])> {
         let len = count.saturating_mul(size_of::<T>());
         let at = self.workspace.append(len)?;
-        Ok((Operand::new(Space::Plan, at, len as u32), self.workspace.records(at, count)))
+        Ok((Operand::new(Space::Plan, at, len as u32), self.workspace.records(at, count)?))
+    }
+
+    /// A table that holds `items`; absent if there are none.
+    pub(crate) fn table_of<T: Pod>(&mut self, items: &[T]) -> Result<Operand> {
+        if items.is_empty() {
+            return Ok(Operand::NONE);
+        }
+        let (operand, table) = self.table(items.len())?;
+        copy(items, table).ok_or(Problem::BrokenPlan)?;
+        Ok(operand)
     }
 
     /// A table that [`table`](Self::table) made.
     #[inline]
-    pub fn table_mut<T: Pod>(&mut self, table: Operand) -> &mut [T] {
+    pub fn table_mut<T: Pod>(&mut self, table: Operand) -> Result<&mut [T]> {
         self.workspace.records(table.offset(), table.len as usize / size_of::<T>())
     }
 
@@ -49,7 +60,7 @@ impl Lowering<'_> {
         fill: impl FnOnce(&mut [T], [&[u8]; N]),
     ) -> Result<Operand> {
         let table = self.table::<T>(count)?.0;
-        let (plan, new) = self.workspace.split_plan(table.offset());
+        let (plan, new) = self.workspace.split_plan(table.offset()).ok_or(Problem::BrokenPlan)?;
         let sources = sources.map(|source| match source.space() {
             Space::Model => self.model.file.get(source.range()).unwrap_or_default(),
             Space::Plan => plan.get(source.range()).unwrap_or_default(),
@@ -87,8 +98,7 @@ impl Lowering<'_> {
         lead: u32,
     ) -> Result<()> {
         let at = self.emit_named(kernel.name, bytemuck::bytes_of(params), inputs, outputs)?;
-        self.allow_overlap(at, inputs, outputs, lead);
-        Ok(())
+        self.allow_overlap(at, inputs, outputs, lead)
     }
 
     pub(crate) fn allow_overlap(
@@ -97,16 +107,17 @@ impl Lowering<'_> {
         inputs: &[Operand],
         outputs: &[Operand],
         lead: u32,
-    ) {
+    ) -> Result<()> {
         if let ([input, other_inputs @ ..], [output, other_outputs @ ..]) = (inputs, outputs)
             && at != END
             && input.space() == Space::Scratch
             && output.space() == Space::Scratch
             && !other_inputs.iter().chain(other_outputs).any(|other| other.place == input.place)
-            && self.workspace.buffer(output.offset()).first == at
+            && self.workspace.buffer(output.offset())?.first == at
         {
-            self.workspace.buffer(input.offset()).allow_overlap(output.offset(), lead);
+            self.workspace.buffer(input.offset())?.allow_overlap(output.offset(), lead);
         }
+        Ok(())
     }
 
     /// Returns the offset of the step, or [`END`] if none was added.
@@ -128,14 +139,14 @@ impl Lowering<'_> {
         let header = StepHeader::new(site, kernel, [inputs.len(), outputs.len(), params.len()]);
         let at = self.append_step(header, params)?;
         for (index, &operand) in inputs.iter().chain(outputs).enumerate() {
-            *self.workspace.record(StepHeader::operand_at(at, index)) = match operand.space() {
+            *self.workspace.record(StepHeader::operand_at(at, index))? = match operand.space() {
                 // When folding, the plan so far is used as the scratch space.
                 Space::Plan if self.folding => {
                     Operand::new(Space::Scratch, operand.offset(), operand.len)
                 }
                 _ => operand,
             };
-            self.keep_live(operand, at);
+            self.keep_live(operand, at)?;
         }
 
         if self.folding {
@@ -143,7 +154,7 @@ impl Lowering<'_> {
             self.workspace.truncate(at);
             return Ok(END);
         }
-        self.link_to(at);
+        self.link_to(at)?;
         Ok(at)
     }
 
@@ -152,15 +163,16 @@ impl Lowering<'_> {
     fn append_step(&mut self, header: StepHeader, params: &[u8]) -> Result<u32> {
         let params_at = StepHeader::operand_at(0, header.operand_count());
         let at = self.workspace.append(params_at as usize + params.len())?;
-        *self.workspace.record(at) = header;
-        self.workspace.records(at + params_at, params.len()).copy_from_slice(params);
+        *self.workspace.record(at)? = header;
+        copy(params, self.workspace.records(at + params_at, params.len())?)
+            .ok_or(Problem::BrokenPlan)?;
         Ok(at)
     }
 
     /// Gives the step that was added last another input.
-    pub(crate) fn replace_last_step_input(&mut self, index: usize, input: Operand) {
-        *self.workspace.record(StepHeader::operand_at(self.link, index)) = input;
-        self.keep_live(input, self.link);
+    pub(crate) fn replace_last_step_input(&mut self, index: usize, input: Operand) -> Result<()> {
+        *self.workspace.record(StepHeader::operand_at(self.link, index))? = input;
+        self.keep_live(input, self.link)
     }
 
     /// The step that was added last, if it runs `kernel`.
@@ -172,9 +184,10 @@ impl Lowering<'_> {
     }
 
     /// Makes the step at `at` the last of the chain.
-    fn link_to(&mut self, at: u32) {
-        *self.workspace.record(self.link) = at;
+    fn link_to(&mut self, at: u32) -> Result<()> {
+        *self.workspace.record(self.link)? = at;
         self.link = at;
+        Ok(())
     }
 
     fn check_operands(&self, inputs: &[Operand], outputs: &[Operand]) -> Result<()> {
@@ -212,16 +225,15 @@ impl Lowering<'_> {
         None
     }
 
-    pub(crate) fn keep_live(&mut self, operand: Operand, time: u32) {
-        if operand.space() == Space::Scratch {
-            self.workspace.mark_live(operand.offset(), time);
-        }
+    #[inline(always)]
+    pub(crate) fn keep_live(&mut self, operand: Operand, time: u32) -> Result<()> {
+        self.workspace.mark_live(operand, time).ok_or(Problem::BrokenPlan)
     }
 
     /// Runs the step at `at`, which is the last thing in the plan.
     #[inline(never)]
     fn run_now(&mut self, at: u32) -> Result<(), Fault> {
-        let (constants, step) = self.workspace.split_plan(at);
+        let (constants, step) = self.workspace.split_plan(at).ok_or(Fault::BrokenPlan)?;
         let step = Step::read(step, 0).ok_or(Fault::BrokenPlan)?;
         let kernel = KernelId(step.header.kernel).find(self.operators).ok_or(Fault::BrokenPlan)?;
         let mut memory =
@@ -271,25 +283,26 @@ impl Lowering<'_> {
     /// Makes this place the target of an earlier jump.
     pub fn jump_here(&mut self, jump: Label) -> Result<()> {
         let here = self.label()?;
-        self.set_jump_target(jump, here);
-        Ok(())
+        self.set_jump_target(jump, here)
     }
 
-    fn set_jump_target(&mut self, jump: Label, target: Label) {
-        self.workspace.record::<Jump>(jump.0 + Jump::OFFSET).target = target.0;
+    fn set_jump_target(&mut self, jump: Label, target: Label) -> Result<()> {
+        self.workspace.record::<Jump>(jump.0 + Jump::OFFSET)?.target = target.0;
+        Ok(())
     }
 
     /// Jumps back to `start`. A buffer that was written before the loop and is used inside it stays
     /// live for the whole loop.
     pub fn repeat_from(&mut self, start: Label) -> Result<()> {
         let end = self.jump(Operand::NONE, false)?;
-        self.set_jump_target(end, start);
+        self.set_jump_target(end, start)?;
         self.each_scratch_operand(start.0, &mut |cx, at| {
-            let operand = *cx.workspace.record::<Operand>(at);
-            if cx.workspace.buffer(operand.offset()).first < start.0 {
-                cx.keep_live(operand, end.0);
+            let operand = *cx.workspace.record::<Operand>(at)?;
+            if cx.workspace.buffer(operand.offset())?.first < start.0 {
+                cx.keep_live(operand, end.0)?;
             }
-        });
+            Ok(())
+        })?;
         Ok(())
     }
 
@@ -297,17 +310,18 @@ impl Lowering<'_> {
     pub(crate) fn each_scratch_operand(
         &mut self,
         mut at: u32,
-        visit: &mut dyn FnMut(&mut Self, u32),
-    ) {
+        visit: &mut dyn FnMut(&mut Self, u32) -> Result<()>,
+    ) -> Result<()> {
         while at != END {
-            let header = *self.workspace.record::<StepHeader>(at);
+            let header = *self.workspace.record::<StepHeader>(at)?;
             for index in 0..header.operand_count() {
                 let operand = StepHeader::operand_at(at, index);
-                if self.workspace.record::<Operand>(operand).space() == Space::Scratch {
-                    visit(self, operand);
+                if self.workspace.record::<Operand>(operand)?.space() == Space::Scratch {
+                    visit(self, operand)?;
                 }
             }
             at = header.next;
         }
+        Ok(())
     }
 }

@@ -32,15 +32,16 @@ impl Lowering<'_> {
     #[inline(never)]
     pub(crate) fn record(&mut self, graph: &Graph<'_>, index: i32) -> Option<&mut TensorRecord> {
         let exists = (index as usize) < graph.stored.tensor_count();
-        exists.then(|| self.workspace.tensor(graph.base + index as usize))
+        exists.then(|| self.workspace.tensor(graph.base + index as usize))?.ok()
     }
 
     /// The record of a tensor that has been read from `graph`, and so has one.
+    #[inline(always)]
     pub(crate) fn record_of(
         &mut self,
         graph: &Graph<'_>,
         tensor: &Tensor<'_>,
-    ) -> &mut TensorRecord {
+    ) -> Result<&mut TensorRecord> {
         self.workspace.tensor(graph.base + tensor.index as usize)
     }
 
@@ -64,14 +65,14 @@ impl Lowering<'_> {
     /// Fills in the data, type and shape of a tensor that has just been read from the file.
     #[inline(never)]
     pub(crate) fn look_up(&mut self, graph: &Graph<'_>, tensor: &mut Tensor<'_>) -> Result<()> {
-        let record = *self.record_of(graph, tensor);
+        let record = *self.record_of(graph, tensor)?;
         match record.value {
             TensorRecord::DEFERRED => return Err(Problem::DynamicShape(tensor.slot)),
             TensorRecord::UNWRITTEN => return self.look_up_stored(graph, tensor),
             _ => tensor.dtype = DType::from_integer(record.dtype).unwrap_or(tensor.dtype),
         }
         if record.shape != plan::END {
-            tensor.shape = *self.workspace.record(record.shape);
+            tensor.shape = *self.workspace.record(record.shape)?;
         }
         tensor.data = Operand { place: record.place, len: tensor.byte_len() };
         // Refuse a tensor that is empty because a dynamic axis was left too short. Every read of a
@@ -190,7 +191,7 @@ impl Lowering<'_> {
         tensor: &Tensor<'_>,
         owned: bool,
     ) -> Result<()> {
-        if self.record_of(graph, tensor).value != TensorRecord::UNWRITTEN
+        if self.record_of(graph, tensor)?.value != TensorRecord::UNWRITTEN
             || !graph.model.stored_bytes(&graph.stored.known_tensor(tensor.index))?.is_empty()
         {
             return Err(Problem::AlreadyWritten(tensor.slot));
@@ -215,9 +216,9 @@ impl Lowering<'_> {
         let mut shape = plan::END;
         if *graph.stored.known_tensor(tensor.index).dims() != *tensor.shape {
             shape = self.workspace.append(size_of::<Shape>())?;
-            *self.workspace.record(shape) = tensor.shape;
+            *self.workspace.record(shape)? = tensor.shape;
         }
-        let record = self.record_of(graph, tensor);
+        let record = self.record_of(graph, tensor)?;
         let value = if owned { TensorRecord::OWNED } else { TensorRecord::SHARED };
         let (dtype, place) = (tensor.dtype as u8, tensor.data.place);
         *record = TensorRecord { value, dtype, place, shape, ..*record };

@@ -133,7 +133,7 @@ impl Lowering<'_> {
             let taps = [rows, rows, columns, columns];
             let is_narrow = amounts.iter().zip(taps).all(|(&amount, taps)| amount < taps.min(256));
             let same_zero = input.affine().ok()? == output.affine().ok()?;
-            Some(is_valid && is_narrow && same_zero && next.stored.inputs[0] == output.index)
+            Some(is_valid && is_narrow && same_zero && *next.stored.inputs.first()? == output.index)
         };
         let is_int8_image =
             input.dtype == DType::I8 && output.dtype == DType::I8 && input.count() > 0;

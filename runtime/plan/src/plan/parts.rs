@@ -166,7 +166,7 @@ impl Split {
             Along::Outputs => {
                 // The weights, the biases and the scales. One scale may serve all the outputs.
                 let [_, weights, biases, _, scales] = inputs else { return None };
-                let has_each = scales.len / self.units >= 4;
+                let has_each = scales.len / 4 >= self.units;
                 for operand in [weights, biases].into_iter().chain(has_each.then_some(scales)) {
                     narrow(operand, &units, self.units);
                 }

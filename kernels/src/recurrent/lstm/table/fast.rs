@@ -9,8 +9,7 @@ use crate::int8::operands::{InputGate, RecurrentGate};
 use crate::int8::{Matrix, Rescale, Tiling};
 use crate::recurrent::lstm::gates::{CellUpdate, GateActivation, HiddenUpdate, Rescale16x8};
 use crate::recurrent::matvec::MAX_I16_DEPTH;
-use crate::recurrent::scratch::buffer_too_small;
-use crate::recurrent::sequence::{row, row_mut};
+use crate::slices::{row, row_mut, rows};
 use crate::unary::Integer;
 
 /// Not inlined, so that all callers share one copy.
@@ -31,28 +30,28 @@ pub(super) fn update_hidden_i16(of: &HiddenUpdate, gate: &[i16], cell: &[i16], h
     arch::lstm::update_hidden(of, gate, cell, hidden);
 }
 
-/// The planner has checked every size, so no option here is `None`.
-#[inline(always)]
-fn checked<T>(value: Option<T>) -> T {
-    value.unwrap_or_else(|| buffer_too_small())
-}
-
 #[inline(never)]
-pub(super) fn input_i8(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) {
+pub(super) fn input_i8(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) -> Option<()> {
     let Table { params, weights, matvec, .. } = table;
     let [inputs, _, cells] = params.dims.sizes();
-    let sums = row_mut(matvec.sums, 0, cells);
-    for (index, frame) in frames.chunks_exact(inputs).enumerate() {
-        let frame = checked(Vector::new(frame, params.input_zero_point as i8, matvec.words));
+    let sums = row_mut(matvec.sums, 0, cells)?;
+    for (index, frame) in rows(frames, inputs).enumerate() {
+        let frame = Vector::new(frame, params.input_zero_point as i8, matvec.words)?;
         each_gate(|gate| {
-            checked(frame.accumulate_from(weights.bias[gate], weights.input[gate], inputs, sums));
-            start(sums, params.input[gate], row_mut(gates, 4 * index + gate, cells));
-        });
+            frame.accumulate_from(weights.bias[gate], weights.input[gate], inputs, sums)?;
+            start(sums, params.input[gate], row_mut(gates, 4 * index + gate, cells)?);
+            Some(())
+        })?;
     }
+    Some(())
 }
 
 /// The last frames of a sequence may not fill a batch. They go one at a time.
-pub(super) fn batched_input(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) {
+pub(super) fn batched_input(
+    table: &mut Table<'_, i8>,
+    frames: &[i8],
+    gates: &mut [i16],
+) -> Option<()> {
     const TILING: Tiling = Tiling::NATIVE;
     let [inputs, _, cells] = table.params.dims.sizes();
     let batch = Matrix::new(frames, TILING.matvec.batch, inputs, inputs);
@@ -61,107 +60,134 @@ pub(super) fn batched_input(table: &mut Table<'_, i8>, frames: &[i8], gates: &mu
         return input_i8(table, frames, gates);
     };
     let Table { params, weights, matvec, .. } = table;
-    let words = row_mut(matvec.words, 0, (TILING.matvec.batch_words)(inputs));
-    let sums = row_mut(matvec.sums, 0, TILING.matvec.batch * cells);
-    let gates = row_mut(gates, 0, TILING.matvec.batch * 4 * cells);
+    let words = row_mut(matvec.words, 0, (TILING.matvec.batch_words)(inputs))?;
+    let sums = row_mut(matvec.sums, 0, TILING.matvec.batch * cells)?;
+    let gates = row_mut(gates, 0, TILING.matvec.batch * 4 * cells)?;
     arch::batch::prepare(batch, params.input_zero_point as i8, words);
     each_gate(|index| {
         let gate = InputGate {
-            weights: checked(Matrix::new(weights.input[index], cells, inputs, inputs)),
-            biases: row(weights.bias[index], 0, cells),
+            weights: Matrix::new(weights.input[index], cells, inputs, inputs)?,
+            biases: row(weights.bias[index], 0, cells)?,
             multiplier: params.input[index],
         };
-        let values = checked(gates.get_mut(index * cells..));
+        let values = gates.get_mut(index * cells..)?;
         // SAFETY: the batch is full, and every size is checked above.
         unsafe { arch::batch::start_gate(&gate, words, sums, values, 4 * cells) };
-    });
+        Some(())
+    })
 }
 
-pub(super) fn recurrent_i8(table: &mut Table<'_, i8>, hidden: &[i8], gates: &mut [i16]) {
+pub(super) fn recurrent_i8(
+    table: &mut Table<'_, i8>,
+    hidden: &[i8],
+    gates: &mut [i16],
+) -> Option<()> {
     // The first test is a constant, so that the other cores spend nothing on it.
     let is_folded = Tiling::NATIVE.matvec.wants_folded_bias && !table.folded_biases(0).is_empty();
     let Table { params, weights, matvec, .. } = table;
     let (cells, zero_point) = (hidden.len(), params.update_hidden.zero_point as i8);
-    let vector = checked(Vector::new(hidden, if is_folded { 0 } else { zero_point }, matvec.words));
-    let sums = row_mut(matvec.sums, 0, cells);
+    let vector = Vector::new(hidden, if is_folded { 0 } else { zero_point }, matvec.words)?;
+    let sums = row_mut(matvec.sums, 0, cells)?;
     each_gate(|index| {
         let gate = RecurrentGate {
-            weights: checked(Matrix::new(weights.recurrent[index], cells, cells, cells)),
-            biases: if is_folded { row(weights.bias[index], 1, cells) } else { &[] },
+            weights: Matrix::new(weights.recurrent[index], cells, cells, cells)?,
+            biases: if is_folded { row(weights.bias[index], 1, cells)? } else { &[] },
             multiplier: params.recurrent[index],
             activation: GateActivation::of(index),
         };
         // SAFETY: every size is checked above.
-        unsafe { arch::lstm::finish_gate(&gate, vector.words, sums, row_mut(gates, index, cells)) };
-    });
+        unsafe {
+            arch::lstm::finish_gate(&gate, vector.words, sums, row_mut(gates, index, cells)?)
+        };
+        Some(())
+    })
 }
 
 /// Not inlined, so that the input and the hidden state share one copy.
 #[inline(never)]
-fn prepare_i16<'a>(values: &[i16], scratch: &'a mut [u32]) -> VectorI16<'a> {
-    checked(VectorI16::new(values, scratch))
+fn prepare_i16<'a>(values: &[i16], scratch: &'a mut [u32]) -> Option<VectorI16<'a>> {
+    VectorI16::new(values, scratch)
 }
 
-pub(super) fn input_i16(table: &mut Table<'_, i16>, frame: &[i16], gates: &mut [i16]) {
+pub(super) fn input_i16(
+    table: &mut Table<'_, i16>,
+    frame: &[i16],
+    gates: &mut [i16],
+) -> Option<()> {
     if frame.len() > MAX_I16_DEPTH {
         return reference::input_i16(table, frame, gates);
     }
     let Table { params, weights, matvec, .. } = table;
     let cells = params.dims.cells as usize;
-    let (frame, sums) = (prepare_i16(frame, matvec.words), row_mut(matvec.sums, 0, cells));
+    let (frame, sums) = (prepare_i16(frame, matvec.words)?, row_mut(matvec.sums, 0, cells)?);
     each_gate(|gate| {
-        checked(frame.multiply(weights.input[gate], sums));
-        let (rescale, values) = (Rescale16x8::new(params.input[gate]), row_mut(gates, gate, cells));
+        frame.multiply(weights.input[gate], sums)?;
+        let (rescale, values) =
+            (Rescale16x8::new(params.input[gate]), row_mut(gates, gate, cells)?);
         for ((value, &sum), &bias) in values.iter_mut().zip(&*sums).zip(weights.bias[gate]) {
             *value = rescale.apply(bias.wrapping_add(sum.into()));
         }
-    });
+        Some(())
+    })
 }
 
-pub(super) fn recurrent_i16(table: &mut Table<'_, i16>, hidden: &[i16], gates: &mut [i16]) {
+pub(super) fn recurrent_i16(
+    table: &mut Table<'_, i16>,
+    hidden: &[i16],
+    gates: &mut [i16],
+) -> Option<()> {
     let cells = hidden.len();
     if cells > MAX_I16_DEPTH {
         return reference::recurrent_i16(table, hidden, gates);
     }
     let Table { params, weights, matvec, .. } = table;
-    let vector = prepare_i16(hidden, matvec.words);
-    let sums = row_mut(matvec.sums, 0, cells);
+    let vector = prepare_i16(hidden, matvec.words)?;
+    let sums = row_mut(matvec.sums, 0, cells)?;
     each_gate(|index| {
         let gate = RecurrentGate {
-            weights: checked(Matrix::new(weights.recurrent[index], cells, cells, cells)),
+            weights: Matrix::new(weights.recurrent[index], cells, cells, cells)?,
             biases: &[],
             multiplier: params.recurrent[index],
             activation: GateActivation::of(index),
         };
-        let values = row_mut(gates, index, cells);
+        let values = row_mut(gates, index, cells)?;
         // SAFETY: every size is checked above.
         unsafe { arch::lstm::finish_gate_i16(&gate, vector.words, sums, values) };
-    });
+        Some(())
+    })
 }
 
-pub(super) fn few_inputs_i8(table: &mut Table<'_, i8>, frame: &[i8], gates: &mut [i16]) {
+pub(super) fn few_inputs_i8(
+    table: &mut Table<'_, i8>,
+    frame: &[i8],
+    gates: &mut [i16],
+) -> Option<()> {
     let Table { params, weights, .. } = table;
     let (cells, frame) =
-        (params.dims.cells as usize, FewInputs::new(frame, params.input_zero_point));
+        (params.dims.cells as usize, FewInputs::new(frame, params.input_zero_point)?);
     each_gate(|gate| {
         let rescale = Rescale::new(params.input[gate]);
-        let values = row_mut(gates, gate, cells);
+        let values = row_mut(gates, gate, cells)?;
         frame.multiply(weights.input[gate], weights.bias[gate], values, |sum, bias: i32| {
             i16::saturate(rescale.apply(bias.wrapping_add(sum)))
-        });
-    });
+        })
+    })
 }
 
-pub(super) fn few_inputs_i16(table: &mut Table<'_, i16>, frame: &[i16], gates: &mut [i16]) {
+pub(super) fn few_inputs_i16(
+    table: &mut Table<'_, i16>,
+    frame: &[i16],
+    gates: &mut [i16],
+) -> Option<()> {
     let Table { params, weights, .. } = table;
-    let (cells, frame) = (params.dims.cells as usize, FewInputs::new(frame, 0));
+    let (cells, frame) = (params.dims.cells as usize, FewInputs::new(frame, 0)?);
     each_gate(|gate| {
         let rescale = Rescale16x8::new(params.input[gate]);
-        let values = row_mut(gates, gate, cells);
+        let values = row_mut(gates, gate, cells)?;
         frame.multiply(weights.input[gate], weights.bias[gate], values, |sum, bias: i64| {
             rescale.apply(bias.wrapping_add(sum.into()))
-        });
-    });
+        })
+    })
 }
 
 /// A frame of one, two or three values, held in registers.
@@ -174,10 +200,10 @@ struct FewInputs {
 
 impl FewInputs {
     #[inline(always)]
-    fn new<T: Integer>(frame: &[T], zero_point: i32) -> Self {
-        checked((1..=FEW_INPUTS).contains(&frame.len()).then_some(()));
+    fn new<T: Integer>(frame: &[T], zero_point: i32) -> Option<Self> {
+        (1..=FEW_INPUTS).contains(&frame.len()).then_some(())?;
         let value = |at: usize| frame.get(at).map_or(0, |&x| x.into() - zero_point);
-        Self { values: [value(0), value(1), value(2)], len: frame.len() }
+        Some(Self { values: [value(0), value(1), value(2)], len: frame.len() })
     }
 
     /// Sets each of `values` to `finish` of a row's dot product and its bias.
@@ -188,9 +214,9 @@ impl FewInputs {
         biases: &[B],
         values: &mut [i16],
         finish: impl Fn(i32, B) -> i16,
-    ) {
+    ) -> Option<()> {
         let Self { values: [a, b, c], len } = self;
-        let mut next = row(weights, 0, len * values.len()).as_ptr();
+        let mut next = row(weights, 0, len * values.len())?.as_ptr();
         // A missing value is zero, so any weight of the row can stand in for its weight.
         let (second, third) = (len / 2, len - 1);
         for (value, &bias) in values.iter_mut().zip(biases) {
@@ -199,5 +225,6 @@ impl FewInputs {
             *value = finish(weight(0) * a + weight(second) * b + weight(third) * c, bias);
             next = next.wrapping_add(len);
         }
+        Some(())
     }
 }

@@ -13,7 +13,7 @@ mod reference;
 pub(crate) use fast::start;
 
 use super::gates::{self, CellUpdate, HiddenUpdate};
-use super::{Arithmetic, Cell, LstmDims, Weights};
+use super::{Arithmetic, Cell, LstmDims, Weights, each_gate};
 use crate::fixed::Multiplier;
 use crate::int8::Tiling;
 use crate::isa::Isa;
@@ -78,7 +78,7 @@ pub struct Table<'a, T: Width> {
 }
 
 /// Multiplies input frames, or the hidden state, into the gates.
-type Matmul<T> = fn(&mut Table<'_, T>, &[T], &mut [i16]);
+type Matmul<T> = fn(&mut Table<'_, T>, &[T], &mut [i16]) -> Option<()>;
 type UpdateCell = fn(&CellUpdate, [&[i16]; 3], &mut [i16]);
 type UpdateHidden<T> = fn(&HiddenUpdate, &[i16], &[i16], &mut [T]);
 
@@ -176,14 +176,14 @@ pub fn cell<'a, T: Width>(
     weights: &'a Weights<'a, i8, T::Bias>,
     variant: &'a Variant<T>,
     scratch: &'a mut [u8],
-) -> Cell<'a, Table<'a, T>> {
+) -> Option<Cell<'a, Table<'a, T>>> {
     let (dims, mut scratch) = (&params.dims, Scratch(scratch));
     let rows = variant.frames * dims.cells as usize;
-    let gates = scratch.take(4 * rows);
+    let gates = scratch.take(4 * rows)?;
     // The variant chooses the loops, so `matvec` only provides memory.
-    let matvec = Matvec::new(Loops::PLAIN, rows, scratch);
+    let matvec = Matvec::new(Loops::PLAIN, rows, scratch)?;
     let arithmetic = Table { params, weights, matvec, variant };
-    Cell { dims, arithmetic, gates, look_ahead: variant.frames }
+    Some(Cell { dims, arithmetic, gates, look_ahead: variant.frames })
 }
 
 impl<T: Width> Arithmetic for Table<'_, T> {
@@ -191,14 +191,14 @@ impl<T: Width> Arithmetic for Table<'_, T> {
     type Value = i16;
 
     #[inline]
-    fn input_matmul(&mut self, input: &[T], frames: Range<usize>, gates: &mut [i16]) {
+    fn input_matmul(&mut self, input: &[T], frames: Range<usize>, gates: &mut [i16]) -> Option<()> {
         let size = self.params.dims.sequence.input_size as usize;
-        (self.variant.input)(self, &input[frames.start * size..frames.end * size], gates);
+        (self.variant.input)(self, input.get(frames.start * size..frames.end * size)?, gates)
     }
 
     #[inline]
-    fn recurrent_matmul(&mut self, hidden: &[T], gates: &mut [i16]) {
-        (self.variant.recurrent)(self, hidden, gates);
+    fn recurrent_matmul(&mut self, hidden: &[T], gates: &mut [i16]) -> Option<()> {
+        (self.variant.recurrent)(self, hidden, gates)
     }
 
     #[inline]
@@ -207,8 +207,9 @@ impl<T: Width> Arithmetic for Table<'_, T> {
     }
 
     #[inline]
-    fn update_hidden(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [T]) {
+    fn update_hidden(&mut self, gate: &mut [i16], cell: &[i16], hidden: &mut [T]) -> Option<()> {
         (self.variant.update_hidden)(&self.params.update_hidden, gate, cell, hidden);
+        Some(())
     }
 }
 
@@ -218,11 +219,4 @@ impl<'a> Table<'a, i8> {
     fn folded_biases(&self, gate: usize) -> &'a [i32] {
         self.weights.bias[gate].get(self.params.dims.cells as usize..).unwrap_or_default()
     }
-}
-
-/// Calls `body` for each gate. The count is hidden from the compiler, which would otherwise unroll
-/// the loop and make four copies of the body.
-#[inline(always)]
-fn each_gate(body: impl FnMut(usize)) {
-    (0..core::hint::black_box(4)).map(|gate: usize| gate % 4).for_each(body);
 }

@@ -40,7 +40,7 @@ pub(super) fn bind(
     value: &Tensor,
     owned: bool,
 ) -> Result<()> {
-    let index = graph.stored.inputs[position];
+    let index = *graph.stored.inputs.at(position)?;
     let mut input = Tensor::stored(&graph.stored, index, value.slot)?;
     cx.set_type_and_shape(graph, &mut input, value.dtype, &value.shape)?;
     cx.define(graph, &Tensor { data: value.data, ..input }, owned)
@@ -52,7 +52,7 @@ pub(super) fn result<'g>(
     graph: &Graph<'g>,
     position: usize,
 ) -> Result<Tensor<'g>> {
-    cx.value(graph, graph.stored.outputs[position], Slot::Output(position as u16))
+    cx.value(graph, *graph.stored.outputs.at(position)?, Slot::Output(position as u16))
 }
 
 /// Binds the operator's inputs from `first` on to the subgraph's. Not inlined, so that its tensors

@@ -23,7 +23,7 @@ fn jump_unless(cx: &mut Lowering, condition: Result<Tensor>) -> Result<Label> {
 
 /// The operator's output `position`, which has been given its memory.
 fn own_output<'g>(cx: &mut Lowering, op: &Node<'g>, position: usize) -> Result<Tensor<'g>> {
-    cx.value(op.graph, op.stored.outputs[position], Slot::Output(position as u16))
+    cx.value(op.graph, *op.stored.outputs.at(position)?, Slot::Output(position as u16))
 }
 
 /// Copies a value into an output that another path also writes. Their types and shapes must match.

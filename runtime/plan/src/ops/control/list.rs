@@ -3,6 +3,7 @@
 //! A list has a fixed length, and is held as one tensor with its items along the first axis.
 
 use crate::ops::prelude::*;
+use goldcrest_kernels::slices::copy;
 
 operators! {
     /// Items of unknown length have length one, as a dynamic batch does.
@@ -36,7 +37,7 @@ fn list_input<'g>(cx: &mut Lowering, op: &Node<'g>) -> Result<(Tensor<'g>, u32)>
         return Err(Problem::UnsupportedType { slot: list.slot, found: list.dtype });
     }
     list.expect_rank(list.shape.len().max(1))?;
-    Ok((list, list.shape[0]))
+    Ok((list, *list.shape.at(0)?))
 }
 
 fn lower_same_items(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -46,8 +47,8 @@ fn lower_same_items(cx: &mut Lowering, op: &Node) -> Result<()> {
 
 fn lower_length(cx: &mut Lowering, op: &Node) -> Result<()> {
     let (_, length) = list_input(cx, op)?;
-    cx.constant_output(op, 0, DType::I32, &[])?.copy_from_slice(&length.to_le_bytes());
-    Ok(())
+    copy(&length.to_le_bytes(), cx.constant_output(op, 0, DType::I32, &[])?)
+        .ok_or(Problem::BrokenPlan)
 }
 
 fn item_index(cx: &mut Lowering, op: &Node) -> Result<Operand> {
@@ -59,7 +60,7 @@ fn item_index(cx: &mut Lowering, op: &Node) -> Result<Operand> {
 
 fn lower_get(cx: &mut Lowering, op: &Node) -> Result<()> {
     let ((list, length), index) = (list_input(cx, op)?, item_index(cx, op)?);
-    let item = cx.output(op, 0, list.dtype, &list.shape[1..])?;
+    let item = cx.output(op, 0, list.dtype, list.shape.at(1..)?)?;
     cx.emit(GET_ITEM, &length, &[list.data, index], &[item.data])
 }
 
@@ -67,7 +68,7 @@ fn lower_set(cx: &mut Lowering, op: &Node) -> Result<()> {
     let ((list, length), index, item) =
         (list_input(cx, op)?, item_index(cx, op)?, cx.input(op, 2)?);
     item.expect_type(list.dtype)?;
-    item.expect_shape(&list.shape[1..])?;
+    item.expect_shape(list.shape.at(1..)?)?;
     let output = cx.output_from(op, 0, &list)?;
     cx.emit(SET_ITEM, &length, &[item.data, index], &[output.data])
 }
@@ -84,12 +85,10 @@ fn item_range(io: &Io, item_bytes: usize) -> Result<core::ops::Range<usize>, Fau
 
 const GET_ITEM: Kernel = Kernel::new("get_item", |io| {
     let (list, item) = (io.input::<u8>(0)?, io.output::<u8>(0)?);
-    item.copy_from_slice(list.get(item_range(io, item.len())?).ok_or(Fault::BrokenPlan)?);
-    Ok(Flow::Next)
+    finished(list.get(item_range(io, item.len())?).and_then(|stored| copy(stored, item)))
 });
 
 const SET_ITEM: Kernel = Kernel::new("set_item", |io| {
     let (item, list) = (io.input::<u8>(0)?, io.output::<u8>(0)?);
-    list.get_mut(item_range(io, item.len())?).ok_or(Fault::BrokenPlan)?.copy_from_slice(item);
-    Ok(Flow::Next)
+    finished(list.get_mut(item_range(io, item.len())?).and_then(|stored| copy(item, stored)))
 });

@@ -55,7 +55,7 @@ fn is_next_read_by_write(op: &Node, tensor: i32) -> bool {
 }
 
 fn deferred_slice<'g>(cx: &mut Lowering, op: &Node<'g>, input: usize) -> Option<Node<'g>> {
-    let record = *cx.record(op.graph, op.stored.inputs[input])?;
+    let record = *cx.record(op.graph, *op.stored.inputs.get(input)?)?;
     let writer = op.graph.node(record.place as usize).ok()?;
     (record.value == TensorRecord::DEFERRED && writer.opcode() == Opcode::SLICE).then_some(writer)
 }

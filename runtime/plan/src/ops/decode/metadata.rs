@@ -18,10 +18,12 @@ operators! {
 
 fn look_up(cx: &mut Lowering, graph: &Graph, tensor: &mut Tensor) -> Result<bool> {
     let compression = graph.model.compression()?;
-    if cx.record_of(graph, tensor).dtype != TensorRecord::LISTING_KNOWN {
+    if cx.record_of(graph, tensor)?.dtype != TensorRecord::LISTING_KNOWN {
         mark_listed_tensors(cx, graph, &compression)?;
     }
-    let Some(position) = cx.record_of(graph, tensor).place.checked_sub(1) else { return Ok(false) };
+    let Some(position) = cx.record_of(graph, tensor)?.place.checked_sub(1) else {
+        return Ok(false);
+    };
     let LutTensor { value_buffer, index_bits, .. } =
         compression.tensor(graph.index.into(), position as usize);
     cx.decode_once(graph, tensor, &mut |cx, tensor| {
@@ -36,7 +38,7 @@ fn look_up(cx: &mut Lowering, graph: &Graph, tensor: &mut Tensor) -> Result<bool
                 "the value tables of a compressed tensor differ in length",
             ));
         }
-        let table_len = tables.len / bytes_per_index;
+        let table_len = tables.len / bytes_per_index.max(1);
         let lut = Lut { channels, index_bits: index_bits.into(), table_len };
         lut::decode(cx, tensor, lut, cx.model_operand(indices), tables)
     })?;

@@ -44,19 +44,19 @@ fn decode(cx: &mut Lowering, graph: &Graph, tensor: &Tensor) -> Result<Operand> 
     (inputs[0], inputs[1]) = (cx.model_operand(graph.model.stored_bytes(&stored)?), levels);
     let mut input_count = FIRST_ARRAY;
     for (position, &axis) in sparsity.traversal_order.iter().enumerate() {
-        let (mut level, stored) = (axes[axis as usize], sparsity.level(position)?);
+        let (mut level, stored) = (*axes.at(axis as usize)?, sparsity.level(position)?);
         if let Some([segments, indices]) = stored.arrays {
             (level.segment_bytes, level.index_bytes) = (segments.item_bytes, indices.item_bytes);
             level.array = input_count as u16;
-            inputs[input_count] = cx.model_operand(segments.bytes);
-            inputs[input_count + 1] = cx.model_operand(indices.bytes);
+            *inputs.at_mut(input_count)? = cx.model_operand(segments.bytes);
+            *inputs.at_mut(input_count + 1)? = cx.model_operand(indices.bytes);
             input_count += 2;
         } else if stored.dense_size != level.len as i32 {
             return Err(Problem::Value { of: "dense_size", found: stored.dense_size });
         }
-        cx.table_mut(levels)[position] = level;
+        *cx.table_mut(levels)?.at_mut(position)? = level;
     }
-    expand(cx, tensor, SPARSE, &element_bytes, &inputs[..input_count])
+    expand(cx, tensor, SPARSE, &element_bytes, inputs.at(..input_count)?)
 }
 
 /// Checks the traversal order and the blocks. Returns a dense level for each axis of the tensor,
@@ -75,17 +75,18 @@ fn split_axes(shape: &Shape, sparsity: &Sparsity) -> Result<[Level; MAX_LEVELS]>
         [_, level.len, level.stride] = shape.around(axis);
     }
     for (block, &axis) in block_map.iter().enumerate() {
-        if axis as usize >= rank || block_map[..block].contains(&axis) {
+        if axis as usize >= rank || block_map.at(..block)?.contains(&axis) {
             return Err(Problem::Value { of: "an axis in block_map", found: axis });
         }
         let size = sparsity.level(level_of(rank + block).unwrap_or_default())?.dense_size;
-        let whole = axes[axis as usize];
+        let whole = *axes.at(axis as usize)?;
         if !(1..=whole.len as i32).contains(&size) || !whole.len.is_multiple_of(size as u32) {
             return Err(Problem::Value { of: "the size of a sparse block", found: size });
         }
         let size = size as u32;
-        axes[axis as usize] = Level { len: whole.len / size, stride: whole.stride * size, ..whole };
-        axes[rank + block] = Level { len: size, ..whole };
+        *axes.at_mut(axis as usize)? =
+            Level { len: whole.len / size, stride: whole.stride * size, ..whole };
+        *axes.at_mut(rank + block)? = Level { len: size, ..whole };
     }
     Ok(axes)
 }

@@ -114,8 +114,7 @@ fn run_cumsum<T: Pod, F: Fold<T>>(io: &mut Io) -> Result<Flow, Fault> {
     let Cumsum::<F> { shape, axis_size, exclusive, reverse, fold } = *io.params()?;
     let axis = read_ints(io, 0, axis_size)?.first().copied().ok_or(Fault::BrokenPlan)?;
     let [_, len, stride] = shape.around(resolve_axis(axis, shape.len()).map_err(fault_of)?);
-    Scan { len, stride, exclusive, reverse }.apply::<T, F>(io.output(0)?, &fold);
-    Ok(Flow::Next)
+    finished(Scan { len, stride, exclusive, reverse }.apply::<T, F>(io.output(0)?, &fold))
 }
 
 fn cumsum<T: Number>(io: &mut Io) -> Result<Flow, Fault> {

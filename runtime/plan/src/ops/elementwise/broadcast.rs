@@ -2,7 +2,7 @@
 
 use crate::ops::prelude::*;
 use core::cell::Cell;
-use goldcrest_kernels::elementwise::{Axes, Axis, MAX_AXES, Pair};
+use goldcrest_kernels::elementwise::{Axes, MAX_AXES, Pair};
 
 const _: () = assert!(MAX_RANK <= MAX_AXES);
 
@@ -23,16 +23,6 @@ pub(super) fn broadcast_shape(shape: &Shape, input: &Tensor) -> Result<Shape> {
     Ok(joint)
 }
 
-/// Puts axes in the plan.
-pub(super) fn store_axes(cx: &mut Lowering, axes: &[Axis]) -> Result<Operand> {
-    if axes.is_empty() {
-        return Ok(Operand::NONE);
-    }
-    let (operand, table) = cx.table(axes.len())?;
-    table.copy_from_slice(axes);
-    Ok(operand)
-}
-
 /// The loops that broadcast `inputs` to `output`; absent if no input needs broadcasting.
 pub(super) fn broadcast_axes(
     cx: &mut Lowering,
@@ -42,7 +32,7 @@ pub(super) fn broadcast_axes(
     if inputs.iter().all(|input| input.iter().product::<u32>() == output.count()) {
         return Ok(Operand::NONE);
     }
-    store_axes(cx, &Axes::broadcast(output, inputs))
+    cx.table_of(&Axes::broadcast(output, inputs))
 }
 
 /// Whether an output that is written from first to last can take the place of `input`.

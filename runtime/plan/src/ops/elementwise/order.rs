@@ -57,7 +57,7 @@ fn top_k<T: Number, I: Integer>(io: &mut Io) -> Result<Flow, Fault> {
 fn lower_bucketize(cx: &mut Lowering, op: &Node) -> Result<()> {
     let boundaries: &[f32] =
         op.options(OptionsKind::Bucketize)?.vector(bucketize_options::BOUNDARIES)?;
-    if !boundaries.is_sorted() {
+    if !boundaries.iter().is_sorted() {
         return Err(Problem::Invalid("the boundaries are not sorted"));
     }
     let input = cx.input(op, 0)?;

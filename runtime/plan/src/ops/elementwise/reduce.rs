@@ -1,6 +1,6 @@
 //! Reductions along some of a tensor's axes.
 
-use super::broadcast::{emit_step, store_axes};
+use super::broadcast::emit_step;
 use super::quantized::store;
 use crate::ops::prelude::*;
 use crate::tflite::fields::reducer_options;
@@ -132,8 +132,8 @@ impl<'g> Reduction<'g> {
 
     fn emit<F: Pod>(&self, cx: &mut Lowering, kernel: usize, fold: &F) -> Result<()> {
         let Self { input, output, chosen, .. } = self;
-        let kept = store_axes(cx, &Axes::along(&input.shape, !chosen))?;
-        let reduced = store_axes(cx, &Axes::along(&input.shape, *chosen))?;
+        let kept = cx.table_of(&Axes::along(&input.shape, !chosen))?;
+        let reduced = cx.table_of(&Axes::along(&input.shape, *chosen))?;
         // `reduce_axes` relies on this being the last step, and on the order of its inputs.
         let (inputs, in_place) =
             ([input.data, kept, reduced], output.dtype.size() <= input.dtype.size());

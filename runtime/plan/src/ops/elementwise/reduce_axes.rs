@@ -45,11 +45,11 @@ struct Params {
 }
 
 /// Some axes that reduce `input` to `output`, if any do.
-fn possible_axes(input: &[u32], output: &[u32], keep_dims: bool) -> Ints {
+fn possible_axes(input: &[u32], output: &[u32], keep_dims: bool) -> Result<Ints> {
     let mut kept = output.iter().peekable();
     let mut is_kept =
         |len| if keep_dims { kept.next() == Some(len) } else { kept.next_if_eq(&len).is_some() };
-    (0..).zip(input).filter(|&(_, len)| !is_kept(len)).map(|(axis, _)| axis).collect()
+    collect_ints((0..).zip(input).filter(|&(_, len)| !is_kept(len)).map(|(axis, _)| axis))
 }
 
 fn lower(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -63,15 +63,15 @@ fn lower(cx: &mut Lowering, op: &Node) -> Result<()> {
 
     // The stand-in constant needs as many values as `axes`, so repeat an axis. If no axis shrinks,
     // the reduced axis must be one of length 1.
-    let possible = possible_axes(&input, &output, keep_dims);
+    let possible = possible_axes(&input, &output, keep_dims)?;
     let spare = possible.first().copied();
     let spare = spare.unwrap_or(input.iter().position(|&len| len == 1).unwrap_or(0) as i32);
     let stand_in = constant_like(cx, &axes, &|i| Ok(possible.get(i).copied().unwrap_or(spare)))?;
     lower_with_constant(cx, op, &axes, stand_in)?;
     // An empty output has no step.
     if output.count() > 0 {
-        cx.replace_last_step_input(1, loops[0]);
-        cx.replace_last_step_input(2, loops[1]);
+        cx.replace_last_step_input(1, loops[0])?;
+        cx.replace_last_step_input(2, loops[1])?;
     }
     Ok(())
 }

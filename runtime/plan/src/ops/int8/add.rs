@@ -1,6 +1,6 @@
 //! The sum of two int8 tensors of one shape, as in a residual block.
 
-use super::{finished, quantization};
+use super::quantization;
 use crate::ops::prelude::*;
 use crate::tflite::fields::add_options;
 use goldcrest_kernels::fixed::Multiplier;

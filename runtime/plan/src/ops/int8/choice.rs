@@ -155,7 +155,7 @@ fn emit_step(
     let scratch = cx.scratch(needs.scratch_words.saturating_mul(4).min(1 << 30) as u32)?;
     let outputs = [weighted.output, scratch];
     let at = cx.emit_named(kernel, params, inputs, &outputs)?;
-    cx.allow_overlap(at, inputs, &outputs, needs.lead as u32);
+    cx.allow_overlap(at, inputs, &outputs, needs.lead as u32)?;
     Ok(())
 }
 

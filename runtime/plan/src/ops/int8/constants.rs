@@ -320,7 +320,8 @@ fn words_and_bytes<'c>(
     table: Operand,
     count: usize,
 ) -> (&'c mut [i32], &'c mut [i8]) {
-    let (words, bytes) = cx.table_mut(table).split_at_mut_checked(4 * count).unwrap_or_default();
+    let table = cx.table_mut(table).unwrap_or_default();
+    let (words, bytes) = table.split_at_mut_checked(4 * count).unwrap_or_default();
     (bytemuck::try_cast_slice_mut(words).unwrap_or_default(), bytes)
 }
 

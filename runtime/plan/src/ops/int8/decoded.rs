@@ -25,7 +25,7 @@ pub(crate) fn prepare_decoded(
     // If the weights were put in another order, that table follows the copy.
     let last = core::mem::replace(&mut constants.weights, decoded);
     let unwanted = copy.offset()..last.offset() + last.len.next_multiple_of(ALIGN as u32);
-    cx.workspace.remove(unwanted.clone());
+    cx.workspace.remove(unwanted.clone())?;
     for table in [&mut constants.biases, &mut constants.multipliers] {
         if table.space() == Space::Plan && table.offset() >= unwanted.end {
             *table = Operand::new(Space::Plan, table.offset() - unwanted.len() as u32, table.len);

@@ -57,9 +57,3 @@ const fn window(kind: WindowKind, needs: fn(Isa, &WindowLayer) -> Option<Needs>)
 fn no_scratch(_: Isa, layer: &WindowLayer) -> Option<Needs> {
     Some(Needs { scratch_words: 0, lead: layer.output_len() })
 }
-
-/// The result of a step whose kernel returns `None` if its operands do not match its shapes.
-#[inline]
-fn finished(outcome: Option<()>) -> Result<Flow, Fault> {
-    outcome.map(|()| Flow::Next).ok_or(Fault::BrokenPlan)
-}

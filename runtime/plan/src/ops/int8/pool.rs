@@ -1,6 +1,6 @@
 //! Maximum and average pooling.
 
-use super::{finished, no_scratch, quantization, window};
+use super::{no_scratch, quantization, window};
 use crate::ops::prelude::*;
 use goldcrest_kernels::int8::{pool, reference};
 
@@ -35,6 +35,6 @@ fn lower(cx: &mut Lowering, op: &Node, fast: &str, reference: &str) -> Result<()
     let layer = super::layer(geometry, quantization(input, output, geometry.activation)?);
     let kernel = if cx.isa() == Isa::Portable { reference } else { fast };
     let at = cx.emit_named(kernel, bytemuck::bytes_of(&layer), &[input.data], &[output.data])?;
-    cx.allow_overlap(at, &[input.data], &[output.data], pool::lead(&layer) as u32);
+    cx.allow_overlap(at, &[input.data], &[output.data], pool::lead(&layer) as u32)?;
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! Softmax from int8 to int8.
 
-use super::finished;
 use crate::ops::prelude::*;
 use crate::tflite::fields::softmax_options;
 use goldcrest_kernels::int8::softmax::Softmax;

@@ -7,7 +7,7 @@
 //! | input 3 | the multipliers' mantissas, then their right shifts |
 //! | outputs 0 and 1 | the output, and the scratch |
 
-use super::{finished, no_scratch, window};
+use super::{no_scratch, window};
 use crate::ops::prelude::*;
 use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::in_out::InOut;
@@ -74,7 +74,7 @@ pub(super) const FULLY_CONNECTED: Kernel =
             (parameters.mantissas, parameters.shifts) =
                 (core::slice::from_ref(&shared.mantissa), &shift);
         }
-        let depth = parameters.weights.len() as u32 / units.max(&1);
+        let depth = parameters.weights.len() as u32 / (*units).max(1);
         let shape = FullyConnected::new(Isa::NATIVE, depth, *units, *quantization);
         finished(shape.run(&parameters, io.in_out()?, io.output(1)?))
     });

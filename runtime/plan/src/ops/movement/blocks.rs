@@ -42,7 +42,7 @@ fn block_size(op: &Node, kind: OptionsKind) -> Result<u32> {
 fn swap_middle(dims: [u32; 4]) -> Result<Route> {
     let (shape, mut route) = (Shape::new(&dims)?, Route::default());
     for axis in [0, 2, 1, 3] {
-        route.read(dims[axis], stride(&shape, axis))?;
+        route.read(*dims.at(axis)?, stride(&shape, axis))?;
     }
     Ok(route)
 }
@@ -99,17 +99,18 @@ impl Blocks {
     fn batch_shape(&self, space: &Shape) -> Result<Shape> {
         let mut shape = *space;
         for (spatial, &size) in self.sizes.iter().enumerate() {
-            let padded = shape[spatial + 1].saturating_add(self.padding(spatial));
+            let padded = shape.at(spatial + 1)?.saturating_add(self.padding(spatial)?);
             shape = shape.with(spatial + 1, padded)?.with(spatial + 1, blocks_in(padded, size)?)?;
         }
-        shape.with(0, shape[0].saturating_mul(self.sizes.count()))
+        shape.with(0, shape.at(0)?.saturating_mul(self.sizes.count()))
     }
 
     /// The shape that BATCH_TO_SPACE_ND makes of `batch`.
     fn space_shape(&self, batch: &Shape) -> Result<Shape> {
-        let mut shape = batch.with(0, blocks_in(batch[0], self.sizes.count())?)?;
+        let mut shape = batch.with(0, blocks_in(*batch.at(0)?, self.sizes.count())?)?;
         for (spatial, &size) in self.sizes.iter().enumerate() {
-            let len = shape[spatial + 1].saturating_mul(size).checked_sub(self.padding(spatial));
+            let len =
+                shape.at(spatial + 1)?.saturating_mul(size).checked_sub(self.padding(spatial)?);
             let len = len.ok_or(Problem::Invalid("more is cropped than there is"))?;
             shape = shape.with(spatial + 1, len)?;
         }
@@ -117,14 +118,14 @@ impl Blocks {
     }
 
     /// The padding on both sides of a spatial axis.
-    fn padding(&self, spatial: usize) -> u32 {
-        self.edges[2 * spatial] as u32 + self.edges[2 * spatial + 1] as u32
+    fn padding(&self, spatial: usize) -> Result<u32> {
+        Ok(*self.edges.at(2 * spatial)? as u32 + *self.edges.at(2 * spatial + 1)? as u32)
     }
 
     /// Visits the routes that together take `space` to `batch`.
     fn each_route(&self, [space, batch]: [&Shape; 2], visit: Visit) -> Result<()> {
         let mut route = Route::default();
-        route.along(space[0], stride(space, 0), stride(batch, 0))?;
+        route.along(*space.at(0)?, stride(space, 0), stride(batch, 0))?;
         if space.count() == 0 { Ok(()) } else { self.extend(route, 0, [space, batch], visit) }
     }
 
@@ -142,13 +143,13 @@ impl Blocks {
             route.along(stride(space, spatial) as u32, 1, 1)?;
             return visit(route);
         };
-        let (axis, before) = (spatial + 1, self.edges[2 * spatial] as u32);
+        let (axis, before) = (spatial + 1, *self.edges.at(2 * spatial)? as u32);
         let (pixel, block) = (stride(space, axis), stride(batch, axis));
-        let place = stride(&self.sizes, spatial) * space[0] as i32 * stride(batch, 0);
-        let mut done = 0;
-        while done < space[axis] {
+        let place = stride(&self.sizes, spatial) * *space.at(0)? as i32 * stride(batch, 0);
+        let (len, size, mut done) = (*space.at(axis)?, size.max(1), 0);
+        while done < len {
             let (left, first_block, first_place) =
-                (space[axis] - done, (before + done) / size, (before + done) % size);
+                (len - done, (before + done) / size, (before + done) % size);
             let places = left.min(size - first_place);
             let blocks = if places == size { left / size } else { 1 };
             let mut route = route.clone();

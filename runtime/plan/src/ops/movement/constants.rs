@@ -4,6 +4,7 @@ use super::Indexed;
 use crate::ops::prelude::*;
 use crate::ops::runtime_operands::{CONTRADICTS_SHAPE, any_runtime, fault_of, stored_shape};
 use goldcrest_kernels::movement::indices::Indices;
+use goldcrest_kernels::slices::rows_mut;
 
 operators! {
     SHAPE: SHAPE(Output(0): I32 | I64) => lower_shape, [], Tflm;
@@ -22,14 +23,14 @@ fn integer_output(
     cx: &mut Lowering,
     op: &Node,
     shape: &[u32],
-    value: &dyn Fn(usize) -> i64,
+    value: &dyn Fn(usize) -> Result<u32>,
 ) -> Result<()> {
     let declared = op.declared(Slot::Output(0))?;
     declared.expect_type(DType::I32 | DType::I64)?;
     let size = declared.dtype.size() as usize;
     let bytes = cx.constant_output(op, 0, declared.dtype, shape)?;
-    for (position, element) in bytes.chunks_exact_mut(size).enumerate() {
-        write_integer(element, value(position));
+    for (position, element) in rows_mut(bytes, size).enumerate() {
+        write_integer(element, value(position)?.into());
     }
     Ok(())
 }
@@ -40,12 +41,12 @@ fn write_integer(element: &mut [u8], value: i64) {
 
 fn lower_shape(cx: &mut Lowering, op: &Node) -> Result<()> {
     let shape = cx.input(op, 0)?.shape;
-    integer_output(cx, op, &[shape.len() as u32], &|axis| shape[axis].into())
+    integer_output(cx, op, &[shape.len() as u32], &|axis| shape.at(axis).copied())
 }
 
 fn lower_rank(cx: &mut Lowering, op: &Node) -> Result<()> {
     let rank = cx.input(op, 0)?.shape.len();
-    integer_output(cx, op, &[], &|_| rank as i64)
+    integer_output(cx, op, &[], &|_| Ok(rank as u32))
 }
 
 const NEVER_ENDS: Problem = Problem::Invalid("the range does not move towards its limit");

@@ -1,7 +1,7 @@
 //! Embedding look-ups.
 
 use super::gather::{TAKE, gather};
-use super::{Indexed, shape_from, spliced, table_of};
+use super::{Indexed, shape_from, spliced};
 use crate::ops::prelude::*;
 use crate::tflite::fields::embedding_lookup_sparse_options;
 use goldcrest_kernels::movement::embedding::{Bags, Combiner, QuantizedTable};
@@ -58,7 +58,7 @@ fn lower_sparse(cx: &mut Lowering, op: &Node) -> Result<()> {
     weights.expect_shape(&[entries])?;
     let bags = &dense[..resolve_axis(-1, dense.len())?];
     let output = cx.output(op, 0, DType::F32, &spliced(&table.shape, 0..1, bags)?)?;
-    let inputs = [table.data, ids.data, coordinates.data, weights.data, table_of(cx, bags)?];
+    let inputs = [table.data, ids.data, coordinates.data, weights.data, cx.table_of(bags)?];
     cx.emit(COMBINE_BAGS, &Indexed::new([columns, combiner], &ids)?, &inputs, &[output.data])
 }
 

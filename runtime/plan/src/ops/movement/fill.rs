@@ -1,7 +1,7 @@
 //! Outputs that are mostly one value.
 
 use super::route::{COPY, Route};
-use super::{Indexed, at_least, int, shape_from, spliced, table_of};
+use super::{Indexed, at_least, int, shape_from, spliced};
 use crate::ops::prelude::*;
 use crate::tflite::fields::one_hot_options;
 use goldcrest_kernels::movement::indexed::OneHot;
@@ -33,7 +33,7 @@ pub fn fill_with(cx: &mut Lowering, value: &Tensor, output: &Tensor) -> Result<(
 
 /// Sets every byte of `output`.
 pub fn fill_with_byte(cx: &mut Lowering, byte: u8, output: &Tensor) -> Result<()> {
-    let value = table_of(cx, &[byte])?;
+    let value = cx.table_of(&[byte])?;
     repeat(cx, DType::U8, output.data.len, value, output.data)
 }
 

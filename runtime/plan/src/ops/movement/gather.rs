@@ -1,7 +1,7 @@
 //! Takes the parts of a tensor that indices name.
 
 use super::route::bytes;
-use super::{Indexed, spliced, table_of};
+use super::{Indexed, spliced};
 use crate::ops::prelude::*;
 use crate::tflite::fields::gather_options;
 use core::ops::Range;
@@ -34,9 +34,10 @@ pub fn gather(
         batches,
         tables: input.shape.around(indexed.start)[0] / batches.max(1),
         picks: picks.iter().product(),
-        run: bytes(input.dtype, input.shape[indexed.end..].iter().product::<u32>() as i32)? as u32,
+        run: bytes(input.dtype, input.shape.at(indexed.end..)?.iter().product::<u32>() as i32)?
+            as u32,
     };
-    let inputs = [input.data, indices.data, table_of(cx, &input.shape[indexed])?];
+    let inputs = [input.data, indices.data, cx.table_of(input.shape.at(indexed)?)?];
     cx.emit(TAKE, &Indexed::new(params, indices)?, &inputs, &[output.data])
 }
 
@@ -49,8 +50,8 @@ fn lower_gather(cx: &mut Lowering, op: &Node) -> Result<()> {
     if batch_axes > axis.min(indices.shape.len()) {
         return Err(Problem::Value { of: gather_options::BATCH_DIMS.name, found });
     }
-    (0..batch_axes).try_for_each(|axis| indices.expect_dim(axis, input.shape[axis]))?;
-    let (batches, picks) = indices.shape.split_at(batch_axes);
+    (0..batch_axes).try_for_each(|axis| indices.expect_dim(axis, *input.shape.at(axis)?))?;
+    let (batches, picks) = indices.shape.split_at_checked(batch_axes).ok_or(Problem::BrokenPlan)?;
     gather(cx, op, [&input, &indices], axis..axis + 1, picks, batches.iter().product())
 }
 

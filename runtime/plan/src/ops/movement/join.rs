@@ -180,14 +180,16 @@ fn split(
         route.output(cx, op, index, input, &input.shape.with(axis, len)?)?;
         start += len;
     }
-    if start == input.shape[axis] { Ok(()) } else { Err(UNEQUAL) }
+    if start == *input.shape.at(axis)? { Ok(()) } else { Err(UNEQUAL) }
 }
 
 fn lower_split(cx: &mut Lowering, op: &Node) -> Result<()> {
     split_options(op, OptionsKind::Split, split_options::NUM_SPLITS.name)?;
     let input = cx.input(op, 1)?;
     let axis = resolve_axis(int(cx, op, 0)?, input.shape.len())?;
-    split(cx, op, &input, axis, &|_, _| Ok(input.shape[axis] / op.output_count() as u32))
+    split(cx, op, &input, axis, &|_, _| {
+        input.shape.at(axis)?.checked_div(op.output_count() as u32).ok_or(UNEQUAL)
+    })
 }
 
 fn lower_split_v(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -202,7 +204,7 @@ fn lower_split_v(cx: &mut Lowering, op: &Node) -> Result<()> {
         Indices { bytes, size: sizes.dtype.size() }.get(index).map_err(|_| UNEQUAL)
     };
     // One size may be -1, for whatever the others leave.
-    let (mut rest, mut is_claimed) = (input.shape[axis], false);
+    let (mut rest, mut is_claimed) = (*input.shape.at(axis)?, false);
     for index in 0..op.output_count() {
         match size(cx, index)? {
             -1 if !is_claimed => is_claimed = true,

@@ -55,16 +55,6 @@ impl<P: Pod> Indexed<P> {
     }
 }
 
-/// A table that holds `items`.
-fn table_of<T: Pod>(cx: &mut Lowering, items: &[T]) -> Result<Operand> {
-    if items.is_empty() {
-        return Ok(Operand::NONE);
-    }
-    let (table, copy) = cx.table(items.len())?;
-    copy.copy_from_slice(items);
-    Ok(table)
-}
-
 /// The values of an input that must be constant.
 fn ints(cx: &mut Lowering, op: &Node, index: usize) -> Result<Ints> {
     let input = cx.input(op, index)?;
@@ -98,7 +88,7 @@ fn per_axis(options: &Options, field: VectorField<i64>, rank: usize) -> Result<I
     if values.len() != rank {
         return Err(Problem::Invalid("an option does not have one value for each axis"));
     }
-    Ok(values.iter().map(|&bytes| saturate(i64::from_le_bytes(bytes))).collect())
+    collect_ints(values.iter().map(|&bytes| saturate(i64::from_le_bytes(bytes))))
 }
 
 fn saturate(value: i64) -> i32 {

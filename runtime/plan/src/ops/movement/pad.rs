@@ -92,11 +92,11 @@ fn lower_stablehlo_pad(cx: &mut Lowering, op: &Node) -> Result<()> {
     let (input, value) = (cx.input(op, 0)?, cx.input(op, 1)?);
     let options = op.options(OptionsKind::StablehloPad)?;
     let values = |field| per_axis(&options, field, input.shape.len());
-    let edges: Ints = values(stablehlo_pad_options::EDGE_PADDING_LOW)?
-        .iter()
-        .zip(&values(stablehlo_pad_options::EDGE_PADDING_HIGH)?)
-        .flat_map(|(&a, &b)| [a, b])
-        .collect();
+    let (low, high) = (
+        values(stablehlo_pad_options::EDGE_PADDING_LOW)?,
+        values(stablehlo_pad_options::EDGE_PADDING_HIGH)?,
+    );
+    let edges = collect_ints(low.iter().zip(&high).flat_map(|(&a, &b)| [a, b]))?;
     let (shape, route) =
         place(&input.shape, &edges, &values(stablehlo_pad_options::INTERIOR_PADDING)?)?;
     let output = cx.output(op, 0, input.dtype, &shape)?;

@@ -33,8 +33,9 @@ fn permute(input: &Shape, order: &[i32], route: &mut Route, shape: &mut Shape) -
     let mut seen = AxisSet::default();
     for &axis in order {
         let axis = seen.add(axis, input.len())?;
-        shape.push(input[axis])?;
-        route.read(input[axis], stride(input, axis))?;
+        let len = *input.at(axis)?;
+        shape.push(len)?;
+        route.read(len, stride(input, axis))?;
     }
     Ok(())
 }
@@ -81,10 +82,10 @@ fn lower_tile(cx: &mut Lowering, op: &Node) -> Result<()> {
     let input = cx.input(op, 0)?;
     let (mut route, mut shape) = (Route::default(), Shape::default());
     for (axis, &times) in counted_ints(cx, op, 1, input.shape.len())?.iter().enumerate() {
-        let times = at_least(0, times, "a multiple")?;
-        shape.push(input.shape[axis].saturating_mul(times))?;
+        let (len, times) = (*input.shape.at(axis)?, at_least(0, times, "a multiple")?);
+        shape.push(len.saturating_mul(times))?;
         route.read(times, 0)?;
-        route.read(input.shape[axis], stride(&input.shape, axis))?;
+        route.read(len, stride(&input.shape, axis))?;
     }
     route.output(cx, op, 0, &input, &shape)
 }
@@ -100,9 +101,9 @@ fn broadcast(
     let (mut strides, mut seen) = ([0; MAX_RANK], AxisSet::default());
     for (axis, &place) in places.iter().enumerate() {
         let place = seen.add(place, shape.len())?;
-        if input.shape[axis] != 1 {
-            input.expect_dim(axis, shape[place])?;
-            strides[place] = stride(&input.shape, axis);
+        if *input.shape.at(axis)? != 1 {
+            input.expect_dim(axis, *shape.at(place)?)?;
+            *strides.at_mut(place)? = stride(&input.shape, axis);
         }
     }
     let mut route = Route::default();
@@ -161,10 +162,12 @@ fn lower_reverse_sequence(cx: &mut Lowering, op: &Node) -> Result<()> {
     let mut seen = AxisSet::default();
     let time = seen.add(options.get(reverse_sequence_options::SEQ_DIM), shape.len())?;
     let batch = seen.add(options.get(reverse_sequence_options::BATCH_DIM), shape.len())?;
-    lengths.expect_shape(&[shape[batch]])?;
+    lengths.expect_shape(&[*shape.at(batch)?])?;
     let run = stride(shape, time.max(batch));
-    let in_runs = |axis: usize| [shape[axis], stride(shape, axis) as u32 / run.max(1) as u32];
-    let (time, batch, run) = (in_runs(time), in_runs(batch), bytes(input.dtype, run)? as u32);
+    let in_runs = |axis: usize| {
+        shape.at(axis).map(|&len| [len, stride(shape, axis) as u32 / run.max(1) as u32])
+    };
+    let (time, batch, run) = (in_runs(time)?, in_runs(batch)?, bytes(input.dtype, run)? as u32);
     let params = Indexed::new(ReverseSequence { time, batch, run }, &lengths)?;
     let output = cx.output(op, 0, input.dtype, shape)?;
     cx.emit(REVERSE_STARTS, &params, &[input.data, lengths.data], &[output.data])

@@ -85,11 +85,11 @@ fn lower_bitcast(cx: &mut Lowering, op: &Node) -> Result<()> {
     }
     let (from, to, mut shape) = (input.dtype.size(), declared.dtype.size(), input.shape);
     if from > to {
-        shape.push(from / to)?;
+        shape.push(from / to.max(1))?;
     } else if from < to {
         let last = shape.len().saturating_sub(1);
-        input.expect_dim(last, to / from)?;
-        shape = Shape::new(&shape[..last])?;
+        input.expect_dim(last, to / from.max(1))?;
+        shape = Shape::new(shape.at(..last)?)?;
     }
     cx.alias(op, 0, declared.dtype, &shape, &input).map(|_| ())
 }

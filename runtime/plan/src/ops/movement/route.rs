@@ -1,6 +1,6 @@
 //! Describes a strided copy in elements, then merges its loops and emits it.
 
-use super::{Indexed, table_of};
+use super::Indexed;
 use crate::limits::Limit;
 use crate::ops::prelude::*;
 use goldcrest_kernels::movement::indices::{Overhang, Slide, window_offset};
@@ -105,7 +105,7 @@ impl Route {
 
     /// The kernel's line and the table of its outer loops, or `None` if nothing moves.
     fn plan(&self, cx: &mut Lowering, dtype: DType) -> Result<Option<(Line, Operand)>> {
-        self.with_loops(dtype, |line, outer| Ok((line, table_of(cx, outer)?)))
+        self.with_loops(dtype, |line, outer| Ok((line, cx.table_of(outer)?)))
     }
 
     /// Copies now: from `source`, or within `target` if there is none.
@@ -136,16 +136,16 @@ impl Route {
         let mut merged = [Axis { len: 1, from: 1, to: 1 }; 2 * MAX_RANK + 1];
         let mut last = 0;
         for axis in self.axes.iter().rev() {
-            let inner = &mut merged[last];
+            let inner = merged.at_mut(last)?;
             let span = |stride: i32| stride.wrapping_mul(inner.len as i32);
             if (axis.from, axis.to) == (span(inner.from), span(inner.to)) {
                 inner.len = inner.len.wrapping_mul(axis.len);
             } else {
                 last += 1;
-                merged[last] = *axis;
+                *merged.at_mut(last)? = *axis;
             }
         }
-        for axis in &mut merged[1..=last] {
+        for axis in merged.at_mut(1..=last)? {
             (axis.from, axis.to) = (bytes(dtype, axis.from)?, bytes(dtype, axis.to)?);
         }
         let line = Line {
@@ -181,7 +181,7 @@ impl Route {
         slides: &[Slide],
     ) -> Result<()> {
         let Some((line, outer)) = self.plan(cx, from.dtype)? else { return Ok(()) };
-        let inputs = [from.data, starts.data, outer, table_of(cx, slides)?];
+        let inputs = [from.data, starts.data, outer, cx.table_of(slides)?];
         cx.emit(kernel, &Indexed::new(line, starts)?, &inputs, &[to.data])
     }
 

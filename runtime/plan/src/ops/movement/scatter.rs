@@ -3,7 +3,7 @@
 use super::fill::{fill_with, fill_with_byte};
 use super::gather::coordinates;
 use super::route::{COPY, bytes};
-use super::{Indexed, shape_from, spliced, table_of};
+use super::{Indexed, shape_from, spliced};
 use crate::ops::prelude::*;
 use goldcrest_kernels::movement::indexed::{self, Merge, Scatter};
 
@@ -32,10 +32,10 @@ fn scatter(
     picks: u32,
     depth: usize,
 ) -> Result<()> {
-    let (indexed, run) = output.shape.split_at(depth);
+    let (indexed, run) = output.shape.split_at_checked(depth).ok_or(Problem::BrokenPlan)?;
     let run = bytes(output.dtype, run.iter().product::<u32>() as i32)? as u32;
     let params = Indexed::new(Scatter { picks, run, size: output.dtype.size() }, indices)?;
-    let inputs = [updates.data, indices.data, table_of(cx, indexed)?];
+    let inputs = [updates.data, indices.data, cx.table_of(indexed)?];
     cx.emit(kernel, &params, &inputs, &[output.data])
 }
 

@@ -143,7 +143,10 @@ fn read_slice(cx: &mut Lowering, op: &Node, window: &mut Window) -> Result<()> {
     slice(window, begins.as_deref(), &sizes)?;
     if begins.is_none() {
         let stored = op.declared(Slot::Output(0))?.shape;
-        if (0..rank).any(|axis| sizes[axis] == -1 && stored.get(axis) != window.shape.get(axis)) {
+        if (0..)
+            .zip(&sizes)
+            .any(|(axis, &size)| size == -1 && stored.get(axis) != window.shape.get(axis))
+        {
             return Err(Problem::NotConstant(Slot::Input(1)));
         }
     }
@@ -245,14 +248,14 @@ fn strided_slice(
         let [near, far] = if step > 0 { [0, dim] } else { [dim - 1, -1] };
         let start = match begins {
             _ if from_edge => Start::At(near),
-            Some(begins) => Start::At(clamp_index(begins[entry], dim, step)),
+            Some(begins) => Start::At(clamp_index(*begins.at(entry)?, dim, step)),
             None => Start::SignedIndex(entry),
         };
         if shrinks {
             window.take(start, 1, 1)?;
             continue;
         }
-        let end = || ends.map(|ends| ends[entry]).ok_or(unknown_end);
+        let end = || ends.and_then(|ends| ends.get(entry).copied()).ok_or(unknown_end);
         let distance = match start {
             Start::At(first) if to_edge => far - first,
             Start::At(first) => {

@@ -34,11 +34,19 @@ impl Encoding {
         Ok(Self { dtype: tensor.dtype as u32, affine })
     }
 
+    /// The lowering has checked the shapes, so no index is past the end.
     fn reader(self, bytes: &[u8]) -> impl Fn(usize) -> f32 {
-        move |index| match self.dtype {
-            code if code == DType::U8 as u32 => self.affine.dequantize(bytes[index].into()),
-            code if code == DType::I8 as u32 => self.affine.dequantize((bytes[index] as i8).into()),
-            _ => f32::from_ne_bytes(bytes.as_chunks().0[index]),
+        move |index| {
+            let real = match self.dtype {
+                code if code == DType::U8 as u32 => {
+                    bytes.get(index).map(|&x| self.affine.dequantize(x.into()))
+                }
+                code if code == DType::I8 as u32 => {
+                    bytes.get(index).map(|&x| self.affine.dequantize((x as i8).into()))
+                }
+                _ => bytes.as_chunks().0.get(index).copied().map(f32::from_ne_bytes),
+            };
+            real.unwrap_or(f32::NAN)
         }
     }
 }
@@ -109,6 +117,6 @@ const DETECT: Kernel = Kernel::new("detection_postprocess", |io| {
     };
     let result = Detections { boxes: io.output(1)?, classes: io.output(2)?, scores: io.output(3)? };
     let scratch = Scratch { candidates: io.output(4)?, kept: io.output(5)? };
-    io.output(0)?.fill(detector.run(&from, scratch, result) as f32);
+    io.output(0)?.fill(detector.run(&from, scratch, result).ok_or(Fault::BrokenPlan)? as f32);
     Ok(Flow::Next)
 });

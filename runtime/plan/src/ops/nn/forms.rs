@@ -165,7 +165,7 @@ impl<L: WeightedLayer> Weighted<'_, L> {
         }
         let bias = self.bias.map_or(Operand::NONE, |bias| bias.data);
         let (layer, records) = cx.table(1)?;
-        records[0] = self.layer;
+        *records.at_mut(0)? = self.layer;
         let inputs = [self.input.data, self.unpacked_weights(cx)?, bias, layer, scales];
         let outputs = [output, cx.scratch(choice.scratch_bytes as u32)?];
         cx.emit(cx.row_kernel(choice.kernel)?, params, &inputs, &outputs)

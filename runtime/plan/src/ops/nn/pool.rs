@@ -1,8 +1,9 @@
 //! Pools on every type but int8, and MaxUnpooling2D.
 
 use crate::ops::prelude::*;
+use goldcrest_kernels::movement::Failure;
 use goldcrest_kernels::nn::pool::Pool;
-use goldcrest_kernels::nn::unpool::{Outside, Unpool};
+use goldcrest_kernels::nn::unpool::Unpool;
 use goldcrest_kernels::window::{Axis, Window};
 
 operators! {
@@ -53,11 +54,10 @@ fn lower_pool(cx: &mut Lowering, op: &Node) -> Result<()> {
 #[inline]
 fn run<C: Pod, T: Pod>(
     io: &mut Io,
-    pool: impl Fn(&Pool, C, &[T], &mut [T]),
+    pool: impl Fn(&Pool, C, &[T], &mut [T]) -> Option<()>,
 ) -> Result<Flow, Fault> {
     let params: &Params = io.params()?;
-    pool(&params.pool, bytemuck::cast(params.clamp), io.input(0)?, io.output(0)?);
-    Ok(Flow::Next)
+    finished(pool(&params.pool, bytemuck::cast(params.clamp), io.input(0)?, io.output(0)?))
 }
 
 const AVERAGE_F32: Kernel = Kernel::new("average_pool_f32", |io| run(io, Pool::average));
@@ -106,12 +106,10 @@ fn lower_unpool(cx: &mut Lowering, op: &Node) -> Result<()> {
 #[inline]
 fn unpool<T: Pod>(
     io: &mut Io,
-    scatter: impl Fn(&Unpool, &[f32], &[T], &mut [f32]) -> Result<(), Outside>,
+    scatter: impl Fn(&Unpool, &[f32], &[T], &mut [f32]) -> Result<(), Failure>,
 ) -> Result<Flow, Fault> {
-    match scatter(io.params()?, io.input(0)?, io.input(1)?, io.output(0)?) {
-        Ok(()) => Ok(Flow::Next),
-        Err(Outside { found, count }) => Err(Fault::Index { found, count }),
-    }
+    scatter(io.params()?, io.input(0)?, io.input(1)?, io.output(0)?)?;
+    Ok(Flow::Next)
 }
 
 const UNPOOL_BY_WINDOW: Kernel =

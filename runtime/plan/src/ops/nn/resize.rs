@@ -40,19 +40,20 @@ fn lower(cx: &mut Lowering, op: &Node) -> Result<()> {
         return Err(Problem::Invalid("align_corners and half_pixel_centers are both set"));
     }
 
-    let output =
-        cx.output(op, 0, input.dtype, &[batches, size[0] as u32, size[1] as u32, depth])?;
-    let stretch =
-        |len, axis: usize| Stretch::new(len, output.shape[axis], align_corners, half_pixel);
+    let [rows, columns] = [*size.at(0)? as u32, *size.at(1)? as u32];
+    let output = cx.output(op, 0, input.dtype, &[batches, rows, columns, depth])?;
+    let stretch = |from, to| Stretch::new(from, to, align_corners, half_pixel);
     let depth = if is_bilinear { depth } else { input.dtype.bytes(depth) };
-    let resize = Resize { rows: stretch(height, 1), columns: stretch(width, 2), depth };
+    let resize = Resize { rows: stretch(height, rows), columns: stretch(width, columns), depth };
     cx.emit(cx.row_kernel(0)?, &resize, &[input.data], &[output.data])
 }
 
 #[inline]
-fn run<T: Pod>(io: &mut Io, resize: impl Fn(&Resize, &[T], &mut [T])) -> Result<Flow, Fault> {
-    resize(io.params()?, io.input(0)?, io.output(0)?);
-    Ok(Flow::Next)
+fn run<T: Pod>(
+    io: &mut Io,
+    resize: impl Fn(&Resize, &[T], &mut [T]) -> Option<()>,
+) -> Result<Flow, Fault> {
+    finished(resize(io.params()?, io.input(0)?, io.output(0)?))
 }
 
 const NEAREST: Kernel = Kernel::new("resize_nearest", |io| run(io, Resize::nearest));

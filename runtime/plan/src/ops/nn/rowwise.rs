@@ -77,8 +77,7 @@ fn lower_softmax_f32(cx: &mut Lowering, op: &Node) -> Result<()> {
 
 const SOFTMAX_FLOAT: Kernel = Kernel::new("softmax_f32", |io| {
     let &FloatSoftmax { depth, beta } = io.params()?;
-    softmax::float(io.in_out()?, depth as usize, beta);
-    Ok(Flow::Next)
+    finished(softmax::float(io.in_out()?, depth as usize, beta))
 });
 
 fn lower_softmax_i16(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -86,13 +85,12 @@ fn lower_softmax_i16(cx: &mut Lowering, op: &Node) -> Result<()> {
     rows.output.expect_fixed(1 << 15, 0)?;
     let params = Wide::new(rows.depth, positive_beta(op)?, rows.input.affine()?.scale);
     let (tables, records) = cx.table::<Tables>(1)?;
-    records[0].fill();
+    records.at_mut(0)?.fill();
     cx.emit_overlapping(SOFTMAX_WIDE, &params, &[rows.input.data, tables], &[rows.output.data], 0)
 }
 
 const SOFTMAX_WIDE: Kernel = Kernel::new("softmax_i16", |io| {
-    io.params::<Wide>()?.run(io.in_out()?, record(io, 1)?);
-    Ok(Flow::Next)
+    finished(io.params::<Wide>()?.run(io.in_out()?, record(io, 1)?))
 });
 
 fn lower_softmax_bytes(cx: &mut Lowering, op: &Node, dtype: DType) -> Result<()> {
@@ -105,8 +103,7 @@ const SOFTMAX_WIDENING: Kernel = Kernel::new("softmax_i8_to_i16", softmax_bytes:
 const SOFTMAX_UNSIGNED: Kernel = Kernel::new("softmax_u8", softmax_bytes::<u8, u8>);
 
 fn softmax_bytes<I: Integer, O: Integer>(io: &mut Io) -> Result<Flow, Fault> {
-    io.params::<Softmax>()?.run_as::<I, O>(io.in_out()?).ok_or(Fault::BrokenPlan)?;
-    Ok(Flow::Next)
+    finished(io.params::<Softmax>()?.run_as::<I, O>(io.in_out()?))
 }
 
 fn lower_log_f32(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -115,8 +112,7 @@ fn lower_log_f32(cx: &mut Lowering, op: &Node) -> Result<()> {
 }
 
 const LOG_F32: Kernel = Kernel::new("log_softmax_f32", |io| {
-    softmax::log_float(io.in_out()?, *io.params::<u32>()? as usize);
-    Ok(Flow::Next)
+    finished(softmax::log_float(io.in_out()?, *io.params::<u32>()? as usize))
 });
 
 fn lower_log_bytes(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -129,8 +125,7 @@ const LOG_I8: Kernel = Kernel::new("log_softmax_i8", log_bytes::<i8>);
 const LOG_U8: Kernel = Kernel::new("log_softmax_u8", log_bytes::<u8>);
 
 fn log_bytes<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
-    softmax::log_bytes::<T>(io.in_out()?, io.params()?);
-    Ok(Flow::Next)
+    finished(softmax::log_bytes::<T>(io.in_out()?, io.params()?))
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -155,16 +150,14 @@ fn lower_l2(cx: &mut Lowering, op: &Node) -> Result<()> {
 }
 
 const L2_F32: Kernel = Kernel::new("l2_normalization_f32", |io| {
-    normalize::l2_float(io.in_out()?, io.params::<L2>()?.depth as usize);
-    Ok(Flow::Next)
+    finished(normalize::l2_float(io.in_out()?, io.params::<L2>()?.depth as usize))
 });
 const L2_I8: Kernel = Kernel::new("l2_normalization_i8", l2_bytes::<i8>);
 const L2_U8: Kernel = Kernel::new("l2_normalization_u8", l2_bytes::<u8>);
 
 fn l2_bytes<T: Integer>(io: &mut Io) -> Result<Flow, Fault> {
     let &L2 { depth, input_zero, output_zero } = io.params()?;
-    normalize::l2_bytes::<T>(io.in_out()?, depth as usize, input_zero, output_zero);
-    Ok(Flow::Next)
+    finished(normalize::l2_bytes::<T>(io.in_out()?, depth as usize, input_zero, output_zero))
 }
 
 fn lower_local_response(cx: &mut Lowering, op: &Node) -> Result<()> {
@@ -178,6 +171,5 @@ fn lower_local_response(cx: &mut Lowering, op: &Node) -> Result<()> {
 }
 
 const LOCAL_RESPONSE: Kernel = Kernel::new("local_response_f32", |io| {
-    io.params::<LocalResponse>()?.run(io.input(0)?, io.output(0)?);
-    Ok(Flow::Next)
+    finished(io.params::<LocalResponse>()?.run(io.input(0)?, io.output(0)?))
 });

@@ -92,7 +92,7 @@ impl<'g> Operands<'g> {
         if op.has_input(position) {
             let bias = weighted.bias.insert(Tensor::blank());
             cx.read_input(bias, op, position)?;
-            bias.expect_count(self.1.shape[channel_axis])?;
+            bias.expect_count(*self.1.shape.at(channel_axis)?)?;
         }
         cx.make_output(&mut weighted.output, op, 0, (self.0.dtype, shape), None)?;
         Ok(weighted)
@@ -158,15 +158,15 @@ pub(super) fn transposed<'g>(
     let operands @ Operands(input, weights, _) = &Operands(cx.input(op, 2)?, cx.input(op, 1)?, 3);
     let ([_, rows, columns, depth], [filters, height, width, _]) =
         (input.dims()?, nonempty_dims(weights)?);
-    input.expect_dim(0, shape[0])?;
-    weights.expect_dim(0, shape[3])?;
+    input.expect_dim(0, *shape.at(0)?)?;
+    weights.expect_dim(0, *shape.at(3)?)?;
     weights.expect_dim(3, depth)?;
 
     let options = op.options(OptionsKind::TransposeConv)?;
     let WindowOptions { padding, strides, .. } = WindowOptions::read(&options, None)?;
     let axis = |i: usize, input: u32, taps: u32| {
         // The padding is that of the convolution which leads from the output back to the input.
-        let output = shape[i + 1];
+        let output = *shape.at(i + 1)?;
         padding.axis(output, taps, strides[i], 1).map(|back| Axis { input, output, ..back })
     };
     let layer =
@@ -191,7 +191,7 @@ pub(super) fn convolution_3d<'g>(
     let padding = Padding::read(&options)?;
     let axis = |i: usize, stride_id: u8| {
         let (stride, dilation) = stride_and_dilation(&options, stride_id);
-        padding.axis(input.shape[i + 1], weights.shape[i], stride, dilation)
+        padding.axis(*input.shape.at(i + 1)?, *weights.shape.at(i)?, stride, dilation)
     };
     let (planes, rows, columns) = (
         axis(0, conv_3d_options::STRIDE_D.id)?,
@@ -236,11 +236,12 @@ pub(super) fn matrix_product<'g>(
         if lens[1] != 1 {
             right.expect_dim(right_stack.len() - 1 - i, batch.len)?;
         }
-        batch.steps = [0, 1].map(|side| if lens[side] == 1 { 0 } else { sizes[side] });
+        let step = |len, size| if len == 1 { 0 } else { size };
+        batch.steps = [step(lens[0], sizes[0]), step(lens[1], sizes[1])];
         sizes = [sizes[0] * lens[0], sizes[1] * lens[1]];
     }
     let mut shape = Shape::default();
-    batches[..rank].iter().rev().try_for_each(|batch| shape.push(batch.len))?;
+    batches.at(..rank)?.iter().rev().try_for_each(|batch| shape.push(batch.len))?;
     shape.extend(&[rows, units])?;
 
     let mut input = left;

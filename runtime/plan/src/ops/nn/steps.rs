@@ -24,14 +24,17 @@ pub(super) fn record<'a, T: Pod>(io: &Io<'a>, index: usize) -> Result<&'a T, Fau
 
 pub(super) fn float<L: WeightedLayer>(io: &mut Io) -> Result<Flow, Fault> {
     let float = Float { bias: io.input(2)?, clamp: *io.params()? };
-    nn::run_layer(record::<L>(io, 3)?, &float, io.input(0)?, io.input(1)?, io.output(0)?);
-    Ok(Flow::Next)
+    finished(nn::run_layer(record::<L>(io, 3)?, &float, io.input(0)?, io.input(1)?, io.output(0)?))
 }
 
 pub(super) fn fast_float<L: WeightedLayer + Into<Convolution>>(io: &mut Io) -> Result<Flow, Fault> {
     let (layer, float) = (*record::<L>(io, 3)?, Float { bias: io.input(2)?, clamp: *io.params()? });
-    fast::float(&layer.into(), &float, (io.input(0)?, io.input(1)?, io.output(0)?), io.output(1)?);
-    Ok(Flow::Next)
+    finished(fast::float(
+        &layer.into(),
+        &float,
+        (io.input(0)?, io.input(1)?, io.output(0)?),
+        io.output(1)?,
+    ))
 }
 
 pub(super) fn hybrid<L: WeightedLayer>(io: &mut Io) -> Result<Flow, Fault> {
@@ -39,8 +42,7 @@ pub(super) fn hybrid<L: WeightedLayer>(io: &mut Io) -> Result<Flow, Fault> {
     let (layer, how) =
         (record::<L>(io, 3)?, (Float { bias: io.input(2)?, clamp }, asymmetric != 0));
     let weights = (io.input(1)?, io.input(4)?);
-    nn::run_hybrid(layer, how, io.input(0)?, weights, io.output(0)?, io.output(1)?);
-    Ok(Flow::Next)
+    finished(nn::run_hybrid(layer, how, io.input(0)?, weights, io.output(0)?, io.output(1)?))
 }
 
 fn rescale<'a>(io: &Io<'a>) -> Result<Rescale<'a>, Fault> {
@@ -58,14 +60,18 @@ pub(super) fn quantized<L: WeightedLayer, I: Integer, W: Integer, S: Accumulator
     io: &mut Io,
 ) -> Result<Flow, Fault> {
     let arithmetic = Quantized::<I, W, S, O>::from(rescale(io)?);
-    nn::run_layer(record::<L>(io, 3)?, &arithmetic, io.input(0)?, io.input(1)?, io.output(0)?);
-    Ok(Flow::Next)
+    finished(nn::run_layer(
+        record::<L>(io, 3)?,
+        &arithmetic,
+        io.input(0)?,
+        io.input(1)?,
+        io.output(0)?,
+    ))
 }
 
 pub(super) fn fast_16x8<L: WeightedLayer + Into<Convolution>>(io: &mut Io) -> Result<Flow, Fault> {
     let (layer, operands) = (*record::<L>(io, 3)?, (io.input(0)?, io.input(1)?, io.output(0)?));
-    fast::wide(&layer.into(), &rescale(io)?, operands, io.output(1)?).ok_or(Fault::BrokenPlan)?;
-    Ok(Flow::Next)
+    finished(fast::wide(&layer.into(), &rescale(io)?, operands, io.output(1)?))
 }
 
 pub(super) const TANH: Kernel = Kernel::new("fused_tanh_f32", |io| {

@@ -54,6 +54,6 @@ const SUPPRESS: Kernel = Kernel::new("non_max_suppression", |io| {
     };
     let (boxes, scores) = (io.input(0)?, io.input(1)?);
     let count = suppression.run(boxes, scores, io.output(3)?, io.output(1)?, io.output(2)?);
-    io.output(0)?.fill(count as i32);
+    io.output(0)?.fill(count.ok_or(Fault::BrokenPlan)? as i32);
     Ok(Flow::Next)
 });

@@ -22,8 +22,8 @@ fn lower(cx: &mut Lowering, op: &Node) -> Result<()> {
     let shape = Shape::new(bytemuck::cast_slice(&cx.ints(&wanted)?))?;
     let (weights, input) = (cx.input(op, 1)?, cx.input(op, 2)?);
     let ([_, _, _, _, depth], [_, _, _, filters, _]) = (input.dims()?, nonempty_dims(&weights)?);
-    input.expect_dim(0, shape[0])?;
-    weights.expect_dim(3, shape[4])?;
+    input.expect_dim(0, *shape.at(0)?)?;
+    weights.expect_dim(3, *shape.at(4)?)?;
     weights.expect_dim(4, depth)?;
     let bias = cx.optional_input(op, 3)?;
     bias.map_or(Ok(()), |bias| bias.expect_count(filters))?;
@@ -33,7 +33,7 @@ fn lower(cx: &mut Lowering, op: &Node) -> Result<()> {
     let axis = |i: usize, stride_id: u8| -> Result<Axis> {
         let (stride, dilation) = stride_and_dilation(&options, stride_id);
         // The padding is that of the convolution which leads from the output back to the input.
-        let back = padding.axis(shape[i + 1], weights.shape[i], stride, dilation)?;
+        let back = padding.axis(*shape.at(i + 1)?, *weights.shape.at(i)?, stride, dilation)?;
         input.expect_dim(i + 1, back.output)?;
         Ok(Axis { input: back.output, output: back.input, ..back })
     };

@@ -201,7 +201,7 @@ const RNN_I16: Kernel =
     Kernel::of_kind("rnn_i16", StepKind::IntegerCell, |io| run(io, gru::rnn_i16));
 
 type TimeStep<T, W, B> =
-    fn(&gru::Params, &gru::Tensors<'_, T, W, B>, usize, [&mut [T]; 2], &mut [u8]);
+    fn(&gru::Params, &gru::Tensors<'_, T, W, B>, usize, [&mut [T]; 2], &mut [u8]) -> Option<()>;
 
 fn run<T: Pod, W: Pod, B: Pod>(io: &mut Io, step: TimeStep<T, W, B>) -> Result<Flow, Fault> {
     let params: &gru::Params = io.params()?;

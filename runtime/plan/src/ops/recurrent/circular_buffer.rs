@@ -3,6 +3,7 @@
 
 use crate::ops::prelude::*;
 use crate::tflite::FlexMap;
+use goldcrest_kernels::slices::{copy, rows, rows_mut, shift_down};
 
 operators! {
     CIRCULAR_BUFFER_I8: CUSTOM "CIRCULAR_BUFFER"(Input(0): I8) => lower, [PUSH], Tflm;
@@ -54,12 +55,13 @@ const PUSH: Kernel = Kernel::new("circular_buffer_i8", |io| {
     if *phase == 0 {
         windows.fill(params.zero_point as i8);
     }
-    let (frame_len, window_len) =
-        (input.len() / params.batches as usize, windows.len() / params.batches as usize);
-    for (window, frame) in windows.chunks_exact_mut(window_len).zip(input.chunks_exact(frame_len)) {
-        window.copy_within(frame_len.., 0);
-        window[window_len - frame_len..].copy_from_slice(frame);
+    let batches = params.batches.max(1) as usize;
+    let (frame_len, window_len) = (input.len() / batches, windows.len() / batches);
+    for (window, frame) in rows_mut(windows, window_len).zip(rows(input, frame_len)) {
+        shift_down(window, frame_len)
+            .and_then(|newest| copy(frame, newest))
+            .ok_or(Fault::BrokenPlan)?;
     }
-    *phase = *phase % params.stride + 1;
+    *phase = *phase % params.stride.max(1) + 1;
     Ok(if *phase == params.stride { Flow::Next } else { Flow::Stop })
 });

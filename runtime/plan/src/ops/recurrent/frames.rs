@@ -173,9 +173,13 @@ impl SecondInput {
 /// Calls `step` with the number of frames done: once if the caller is stepping, and otherwise until
 /// the sequence ends.
 #[inline]
-pub(super) fn walk(io: &Io, sequence: &Sequence, step: impl FnMut(usize)) -> Result<Flow, Fault> {
+pub(super) fn walk(
+    io: &Io,
+    sequence: &Sequence,
+    step: impl FnMut(usize) -> Option<()>,
+) -> Result<Flow, Fault> {
     let (done, frames) = (io.progress as usize, sequence.frames());
     let end = if io.stepping { frames.min(done + 1) } else { frames };
-    (done..end).for_each(step);
+    (done..end).try_for_each(step).ok_or(Fault::BrokenPlan)?;
     Ok(if end < frames { Flow::Again(end as u32) } else { Flow::Next })
 }

@@ -122,11 +122,19 @@ fn tensors<'a, T: Pod, Feature: Pod, Time: Pod, B: Pod>(
 }
 
 pub(super) fn run_float<W: Weight>(io: &mut Io) -> Result<Flow, Fault> {
-    io.params::<Float>()?.run::<W>(&tensors(io)?, io.output(1)?, io.output(0)?, io.output(2)?);
-    Ok(Flow::Next)
+    finished(io.params::<Float>()?.run::<W>(
+        &tensors(io)?,
+        io.output(1)?,
+        io.output(0)?,
+        io.output(2)?,
+    ))
 }
 
 fn run_quantized<S: Integer>(io: &mut Io) -> Result<Flow, Fault> {
-    io.params::<Quantized>()?.run::<S>(&tensors(io)?, io.output(1)?, io.output(0)?, io.output(2)?);
-    Ok(Flow::Next)
+    finished(io.params::<Quantized>()?.run::<S>(
+        &tensors(io)?,
+        io.output(1)?,
+        io.output(0)?,
+        io.output(2)?,
+    ))
 }

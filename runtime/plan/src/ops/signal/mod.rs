@@ -8,6 +8,7 @@ mod stream;
 
 use crate::ops::prelude::*;
 use crate::tflite::FlexMap;
+use goldcrest_kernels::slices;
 
 gather_rows!(stream, spectrum, filter_bank, complex);
 
@@ -34,10 +35,11 @@ fn rows_of(tensor: &Tensor) -> Result<(Shape, u32)> {
 
 /// The parts of a slice, which has `rows` of them.
 fn each_row<T>(slice: &[T], rows: usize) -> impl Iterator<Item = &[T]> {
-    slice.chunks_exact((slice.len() / rows.max(1)).max(1))
+    slices::rows(slice, slice.len() / rows.max(1))
 }
 
 /// As [`each_row`], to write.
 fn each_row_mut<T>(slice: &mut [T], rows: usize) -> impl Iterator<Item = &mut [T]> {
-    slice.chunks_exact_mut((slice.len() / rows.max(1)).max(1))
+    let len = slice.len() / rows.max(1);
+    slices::rows_mut(slice, len)
 }

@@ -57,7 +57,7 @@ fn lower_framer(cx: &mut Lowering, op: &Node) -> Result<()> {
     let size = option(op, "frame_size", 1..=i32::MAX)?;
     let prefills = option(op, "prefill", 0..=1)? == 1;
     let hop = option(op, "frame_step", 1..=if prefills { size as i32 } else { i32::MAX })?;
-    if len % hop != 0 {
+    if len.checked_rem(hop) != Some(0) {
         return Err(Problem::Value { of: "frame_step", found: hop as i32 });
     }
     let mut shape = rows;
@@ -72,7 +72,8 @@ fn lower_stacker(cx: &mut Lowering, op: &Node) -> Result<()> {
     option(op, "num_channels", hop as i32..=hop as i32)?;
     let before = option(op, "stacker_left_context", ANY)?;
     let stack = Shape::new(&[before + 1 + option(op, "stacker_right_context", ANY)?, hop])?;
-    let (size, advance) = (stack.count(), hop * option(op, "stacker_step", 1..=stack[0] as i32)?);
+    let (size, advance) =
+        (stack.count(), hop * option(op, "stacker_step", 1..=*stack.at(0)? as i32)?);
     let framing = Framing { hop, frame: size, advance, leading_zeros: 0, leading_copies: before };
     frame(cx, op, framing, [1, size], &[size])
 }

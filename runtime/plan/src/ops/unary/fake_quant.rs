@@ -21,8 +21,7 @@ const FIXED: Kernel = Kernel::new("fake_quant_f32", |io| {
 });
 
 const RANGES: Kernel = Kernel::new("fake_quant_channels_f32", |io| {
-    fake_quant_channels(io.in_out()?, io.input(1)?, io.input(2)?, *io.params()?);
-    Ok(Flow::Next)
+    finished(fake_quant_channels(io.in_out()?, io.input(1)?, io.input(2)?, *io.params()?))
 });
 
 /// The number of steps between the least and the greatest value.

@@ -54,7 +54,7 @@ fn emit_named_map(
     // The last byte of a packed input may be part empty, which the extra byte allows for.
     let lead = output.data.len.saturating_sub(input.data.len) + u32::from(input.dtype.size() == 0);
     let at = cx.emit_named(kernel, params, &inputs, &[output.data])?;
-    cx.allow_overlap(at, &inputs, &[output.data], lead);
+    cx.allow_overlap(at, &inputs, &[output.data], lead)?;
     Ok(())
 }
 

@@ -9,8 +9,7 @@ use goldcrest_kernels::unary::{ByteTable, Curve};
 /// Its inputs are the data and a [`ByteTable`]. Its lead is zero.
 pub(crate) const LOOK_UP: Kernel = Kernel::new("look_up_8", |io| {
     let table: &ByteTable = io.input(1)?.first().ok_or(Fault::BrokenPlan)?;
-    table.apply(io.in_out()?);
-    Ok(Flow::Next)
+    finished(table.apply(io.in_out()?))
 });
 
 /// A table of `curve`, between these two byte types, for [`LOOK_UP`].
@@ -22,14 +21,21 @@ pub(crate) fn tabulate(
 ) -> Result<Operand> {
     let (operand, tables) = cx.table::<ByteTable>(1)?;
     tables.iter_mut().for_each(ByteTable::reset);
-    append(cx, operand, curve, from, to);
+    append(cx, operand, curve, from, to)?;
     Ok(operand)
 }
 
-fn append(cx: &mut Lowering, table: Operand, curve: &dyn Curve, from: DType, to: DType) {
-    for table in cx.table_mut::<ByteTable>(table) {
+fn append(
+    cx: &mut Lowering,
+    table: Operand,
+    curve: &dyn Curve,
+    from: DType,
+    to: DType,
+) -> Result<()> {
+    for table in cx.table_mut::<ByteTable>(table)? {
         table.append(curve, from == DType::I8, to == DType::I8);
     }
+    Ok(())
 }
 
 /// Lowers an operator that keeps its input's type, given how to make its curve.
@@ -47,7 +53,7 @@ pub(super) fn lower<C: Curve>(
 pub(super) fn lower_to(cx: &mut Lowering, op: &Node, to: DType, curve: &dyn Curve) -> Result<()> {
     let input = cx.input(op, 0)?;
     if let Some(table) = table_just_applied(cx, op, &input) {
-        append(cx, table, curve, input.dtype, to);
+        append(cx, table, curve, input.dtype, to)?;
         return cx.take_over(op, 0, to, &input).map(|_| ());
     }
     let table = tabulate(cx, curve, input.dtype, to)?;
@@ -58,7 +64,7 @@ pub(super) fn lower_to(cx: &mut Lowering, op: &Node, to: DType, curve: &dyn Curv
 fn table_just_applied(cx: &mut Lowering, op: &Node, input: &Tensor) -> Option<Operand> {
     if input.data.space() != Space::Scratch
         || !cx.is_sole_owner(op, input, 1)
-        || cx.workspace.buffer(input.data.offset()).first != cx.link
+        || cx.workspace.buffer(input.data.offset()).ok()?.first != cx.link
     {
         return None;
     }

@@ -101,6 +101,5 @@ fn run<T: Basic>(io: &mut Io) -> Result<Flow, Fault> {
         joined: io.output(2)?,
         sums: io.output(3)?,
     };
-    step(io.params()?, io.input(0)?, io.input(1)?, io.input(2)?, outputs);
-    Ok(Flow::Next)
+    finished(step(io.params()?, io.input(0)?, io.input(1)?, io.input(2)?, outputs))
 }

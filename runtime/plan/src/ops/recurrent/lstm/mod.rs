@@ -172,7 +172,8 @@ impl<'g> Lstm<'g> {
         if has_any(op, first, 3) {
             // The candidate has no peephole.
             for (index, gate) in [0, 1, 3].into_iter().enumerate().skip(self.first_gate()) {
-                optional.peephole[gate] = Scaled::read(cx, op, first + index, peephole, &[cells])?;
+                *optional.peephole.at_mut(gate)? =
+                    Scaled::read(cx, op, first + index, peephole, &[cells])?;
             }
         }
         if op.opcode() != Opcode::BIDIRECTIONAL_SEQUENCE_LSTM && has_any(op, GAINS, 4) {
@@ -211,7 +212,7 @@ impl<'g> Lstm<'g> {
             [self.output, self.hidden.data, self.cell.data, super::scratch(cx, scratch_bytes)?];
         let lead = self.dims.sequence.lead().map_or(u32::MAX, |lead| self.dtype.bytes(lead as u32));
         let at = cx.emit_named(kernel, bytemuck::bytes_of(params), &inputs, &outputs)?;
-        cx.allow_overlap(at, &inputs, &outputs, lead);
+        cx.allow_overlap(at, &inputs, &outputs, lead)?;
         Ok(())
     }
 }
@@ -287,7 +288,8 @@ const SCRATCH: usize = 3;
 
 /// Does a step's time steps with this cell.
 #[inline]
-fn run<A: Arithmetic>(io: &mut Io, mut cell: Cell<'_, A>) -> Result<Flow, Fault> {
+fn run<A: Arithmetic>(io: &mut Io, cell: Option<Cell<'_, A>>) -> Result<Flow, Fault> {
+    let mut cell = cell.ok_or(Fault::BrokenPlan)?;
     let mut data = io.in_out()?;
     let mut state = State { hidden: io.output(1)?, cell: io.output(2)? };
     frames::walk(io, &cell.dims().sequence, |done| cell.step(done, &mut data, &mut state))

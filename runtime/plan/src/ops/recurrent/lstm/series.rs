@@ -79,17 +79,19 @@ impl<'g> Int8<'g> {
     fn shared(&self, isa: Isa, product_scales: [[f32; 2]; 4], gated_scale: f32) -> Result<Shared> {
         let (lstm, [cell_clip, projection_clip]) = (&self.lstm, super::clips(&self.lstm.options));
         let (input, hidden) = (lstm.input.affine, lstm.hidden.affine);
-        let to_product = |side: usize, scale: f32| {
-            [0, 1, 2, 3].map(|gate| {
-                multiplier(self.common[side][gate].scale * scale / product_scales[gate][side])
-            })
-        };
+        let (mut from_input, mut from_hidden) = (<[_; 4]>::zeroed(), <[_; 4]>::zeroed());
+        for (gate, [input_product, hidden_product]) in product_scales.into_iter().enumerate() {
+            *from_input.at_mut(gate)? =
+                multiplier(self.common[0].at(gate)?.scale * input.scale / input_product);
+            *from_hidden.at_mut(gate)? =
+                multiplier(self.common[1].at(gate)?.scale * hidden.scale / hidden_product);
+        }
         let output_scale = lstm.op.declared(Slot::Output(0))?.affine()?.scale;
         Ok(Shared {
             dims: lstm.dims,
             loops: Loops::of(isa),
-            input: to_product(0, input.scale),
-            recurrent: to_product(1, hidden.scale),
+            input: from_input,
+            recurrent: from_hidden,
             input_zero_point: input.zero_point,
             hidden_zero_point: hidden.zero_point,
             cell_integer_bits: (15 + self.cell_power) as u32,
@@ -124,11 +126,12 @@ fn lower_wide(cx: &mut Lowering, op: &Node) -> Result<()> {
         return Err(Problem::Scale { slot: Slot::Intermediate(4), found: gated.scale });
     }
     let cell_scale = power_of_two(int8.cell_power);
+    let peephole = |gate: usize| {
+        multiplier(cell_scale * int8.optional.peephole[gate].scale / gate_scales[gate])
+    };
     let params = series::Params {
         shared: int8.shared(cx.isa(), gate_scales.map(|scale| [scale; 2]), gated.scale)?,
-        peephole: [0, 1, 2, 3].map(|gate| {
-            multiplier(cell_scale * int8.optional.peephole[gate].scale / gate_scales[gate])
-        }),
+        peephole: [peephole(0), peephole(1), peephole(2), peephole(3)],
         norm: int8.optional.gain.map(|gain| Norm::new(gain.scale)),
         gated: multiplier(power_of_two(-30) / gated.scale),
         // LiteRT negates it before a projection, which moves only the point of saturation.

@@ -145,8 +145,9 @@ fn fold(cx: &mut Lowering, lstm: &Lstm, tensors: &mut [Gates; 3]) -> Result<bool
     let cells = lstm.dims.cells as usize;
     let zero_points = [lstm.input.affine.zero_point, lstm.hidden.affine.zero_point];
     for gate in [INPUT, FORGET, CANDIDATE, OUTPUT] {
-        let sources = [0, 1, 2].map(|kind| tensors[kind][gate].data);
-        tensors[2][gate].data =
+        let sources =
+            [tensors[0].at(gate)?.data, tensors[1].at(gate)?.data, tensors[2].at(gate)?.data];
+        tensors[2].at_mut(gate)?.data =
             cx.table_from(2 * cells, sources, |biases: &mut [i32], bytes| {
                 let own = bytes[2].as_chunks().0.iter().map(|&word| i32::from_le_bytes(word));
                 biases.iter_mut().zip(own).for_each(|(to, bias)| *to = bias);
