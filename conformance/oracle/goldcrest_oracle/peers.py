@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tflite_micro.python.tflite_micro import runtime
 
 from .case import Array
-from .schema import unpack
+from .schema import tflite, unpack
 
 TFLM_ARENA_BYTES = 2 << 20
 
@@ -30,7 +30,7 @@ def stack_runs(
 
 def tflm(model: bytes, inputs: Sequence[Array], runs: int) -> list[Array]:
     interpreter = runtime.Interpreter.from_bytes(model, arena_size=TFLM_ARENA_BYTES)
-    output_count = len(unpack(model).subgraphs[0].outputs)
+    output_count = tflite.Model.GetRootAs(model).Subgraphs(0).OutputsLength()
 
     def run(values: list[Array]) -> list[Array]:
         for index, value in enumerate(values):
