@@ -2,19 +2,21 @@
 //!
 //! The Python package in conformance/oracle runs the peers and makes the models.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::boards::Board;
+use crate::compiler_args::CompilerArgs;
 use crate::process::CommandExt;
 use crate::{conform, paths, setup};
 
 /// Models made and run at a time, which bounds the memory and disk that a long run takes.
-const BATCH: u32 = 1000;
+const BATCH: u32 = 5000;
 /// Models made, unless another number is asked for.
 const COUNT: u32 = 500;
 
@@ -32,12 +34,15 @@ pub struct Args {
     /// An emulated board to run on, instead of the host
     #[arg(long, value_name = "NAME", value_parser = Board::named)]
     board: Option<&'static Board>,
+    #[command(flatten)]
+    compiler: CompilerArgs,
     /// How many processes run the peers; by default one for each core
     #[arg(long)]
     jobs: Option<NonZero<u32>>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    ensure!(args.compiler.hop.is_none(), "--hop does not apply to these models");
     let oracle = Oracle::install()?;
     if args.only.is_none() {
         eprintln!("Checking the stored cases against their oracles");
@@ -51,7 +56,7 @@ pub fn run(args: &Args) -> Result<()> {
     if kept.exists() {
         fs::remove_dir_all(&kept)?;
     }
-    let mut passes = Vec::new();
+    let (mut passes, mut totals) = (Vec::new(), BTreeMap::<String, u32>::new());
     for first in (0..args.count).step_by(BATCH as usize) {
         let count = BATCH.min(args.count - first);
         eprintln!("Making models {first} to {} of seed {}", first + (count - 1), args.seed);
@@ -64,7 +69,15 @@ pub fn run(args: &Args) -> Result<()> {
             .arg(format!("--count={count}"))
             .args(args.only.iter().map(|pattern| format!("--only={pattern}")))
             .run()?;
-        passes.extend(keep_failures(&batch, args.board)?);
+        let tally = fs::read(batch.join("tally.json"))?;
+        for (outcome, count) in serde_json::from_slice::<BTreeMap<String, u32>>(&tally)? {
+            *totals.entry(outcome).or_default() += count;
+        }
+        passes.extend(keep_failures(&batch, args)?);
+    }
+    if args.count > BATCH {
+        let totals = totals.iter().map(|(outcome, count)| format!("{count} {outcome}"));
+        println!("In all: {}", totals.collect::<Vec<_>>().join(", "));
     }
     if passes.contains(&false) {
         println!("The failing cases are in {}", kept.display());
@@ -90,7 +103,8 @@ pub fn self_test() -> Result<()> {
     let oracle = Oracle::install()?;
     oracle.python().args(["-m", "unittest", "discover"]).arg(oracle.package.join("tests")).run()?;
     write_schema(&SchemaArgs { check: true })?;
-    run(&Args { seed: 0, count: COUNT, only: None, board: None, jobs: None })
+    let compiler = CompilerArgs::default();
+    run(&Args { seed: 0, count: COUNT, only: None, board: None, compiler, jobs: None })
 }
 
 /// Holds `goldcrest quantize` to its targets on the trained models in `corpus`, and checks that the
@@ -110,11 +124,11 @@ pub fn install_cli() -> Result<PathBuf> {
 }
 
 /// Runs the cases in `batch`, deletes those that pass, and says which did.
-fn keep_failures(batch: &Path, board: Option<&'static Board>) -> Result<Vec<bool>> {
+fn keep_failures(batch: &Path, args: &Args) -> Result<Vec<bool>> {
     let cases = conform::load(&[batch.to_owned()], &[])?;
     let passes = conform::passes(
         &cases.iter().collect::<Vec<_>>(),
-        &conform::Args { board, ..Default::default() },
+        &conform::Args { board: args.board, compiler: args.compiler, ..Default::default() },
     )?;
     for (case, _) in cases.iter().zip(&passes).filter(|(_, passed)| **passed) {
         fs::remove_dir_all(&case.path)?;

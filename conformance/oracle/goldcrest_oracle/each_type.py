@@ -10,9 +10,8 @@ from pathlib import Path
 
 from .case import Case
 from .graph import Graph
-from .judge import judge
 from .recipes import RECIPES, Recipe
-from .written import first_graph
+from .stored import recipe_case
 
 FAMILIES = ("elementwise", "rare_types", "reductions", "stablehlo")
 OPERATORS = ("BATCH_MATMUL", "STABLEHLO_TRANSPOSE", "TRANSPOSE_CONV")
@@ -30,8 +29,8 @@ def cases() -> Iterator[tuple[str, Case]]:
         if recipe.family in FAMILIES or recipe.operator in OPERATORS
     }
     for (operator, dtype), recipe in wanted.items():
-        g = first_graph(recipe, partial(suits, recipe), most=60)
-        yield f"{operator.lower()}/{dtype}", judge(g, f"{dtype} {operator}")
+        case = recipe_case(recipe, partial(suits, recipe), f"{dtype} {operator}", most=60)
+        yield f"{operator.lower()}/{dtype}", case
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ graph in floats: a value that is clearly positive or negative must saturate.
 """
 
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,8 @@ from .graph import RUNS, Graph, options
 from .judge import judge
 from .layers import Storage, Window
 from .peers import litert
-from .sampler import Sampler
+from .stored import first_case
+from .strength import require_strong
 from .tensor import Quant, Tensor, encode
 from .written import as_float
 
@@ -27,6 +27,8 @@ Build = Callable[[Graph, str], Tensor]
 
 # The first makes a multiplier of about 2^20 and more. The second is past the largest one.
 TINY_SCALES = {"tiny": 3e-11, "tinier": 1e-20}
+# These would saturate everywhere, so some of their inputs are set to zero.
+NEVER_NEGATIVE = ("abs", "squared_difference")
 IMAGE = (1, 4, 4, 3)
 WINDOW = Window((3, 3))
 
@@ -97,27 +99,27 @@ def real_outputs(g: Graph) -> Array:
     return litert(as_float(g), real, RUNS)[0].astype(np.float64)
 
 
-def saturating(name: str, build: Build, dtype: str, scale: float) -> Case:
-    """The first random graph whose real results are all zero, or too far from it for a rounding on
-    the way to change their sign."""
-    for seed in range(100):
-        g = Graph(Sampler(zlib.crc32(name.encode()), seed))
-        y = build(g, dtype)
-        g.finish(y)
-        real = real_outputs(g)
-        if not ((real == 0) | (np.abs(real) > 1e-3)).all():
-            continue
-        quant = Quant.of(scale, y.zero_point)
-        g.body.tensors[y.index].quantization.scale = quant.scales
-        covers = f"{dtype} {name}: an output scale of {scale} saturates"
-        return Case(g.to_bytes(), g.input_data, [encode(real, dtype, quant)], "numpy", covers)
-    raise ValueError(f"{name} makes no graph that suits")
+def saturating(name: str, build: Build, dtype: str, scale: float, g: Graph) -> Case | None:
+    """A case only if each real result is zero, or too far from it for a rounding on the way to
+    change its sign."""
+    y = build(g, dtype)
+    g.finish(y)
+    if name in NEVER_NEGATIVE:
+        for x, data in zip(g.inputs, g.input_data, strict=True):
+            data[..., ::3] = x.zero_point
+    real = real_outputs(g)
+    if not ((real == 0) | (np.abs(real) > 1e-3)).all():
+        return None
+    quant = Quant.of(scale, y.zero_point)
+    g.body.tensors[y.index].quantization.scale = quant.scales
+    covers = f"{dtype} {name}: an output scale of {scale} saturates"
+    case = Case(g.to_bytes(), g.input_data, [encode(real, dtype, quant)], "numpy", covers)
+    return require_strong(case, saturates=True)
 
 
-def zero_scale(name: str, build: Build, dtype: str) -> Case:
+def zero_scale(name: str, build: Build, dtype: str, g: Graph) -> Case:
     """The first channel's weights, or all of them if they have one scale, are zero with a scale of
     zero. The expected result is that of the twin that keeps its scale."""
-    g = Graph(Sampler(zlib.crc32(name.encode())))
     g.finish(build(g, dtype))
     constants = [g.body.tensors[index] for index in g.body.operators[0].inputs[1:]]
     for tensor in constants:
@@ -126,15 +128,16 @@ def zero_scale(name: str, build: Build, dtype: str) -> Case:
         channels = np.moveaxis(data, quant.quantizedDimension, 0)
         channels[: 1 if len(quant.scale) > 1 else None] = 0
         buffer.data = data.ravel()
+        if len(quant.scale) == 1:
+            g.judging.constant = (0,)
     twin = judge(g, f"{dtype} {name}: zero weights with a scale of zero")
     for tensor in constants:
         tensor.quantization.scale = np.array([0, *tensor.quantization.scale[1:]], np.float32)
     return replace(twin, model=g.to_bytes())
 
 
-def off_bias_scale(name: str, build: Build, dtype: str) -> Case:
+def off_bias_scale(name: str, build: Build, dtype: str, g: Graph) -> Case:
     """A bias scale that the peers let pass: they check only some layers, and allow 0.02."""
-    g = Graph(Sampler(zlib.crc32(name.encode())))
     y = build(g, dtype)
     g.finish(y)
     is_checked = dtype == "uint8" or name == "fully_connected_per_tensor"
@@ -143,29 +146,30 @@ def off_bias_scale(name: str, build: Build, dtype: str) -> Case:
     return judge(g, f"{dtype} {name}: a bias scale that is off, and that the peers accept")
 
 
-def huge_bias(sign: int) -> Case:
-    """A 16x8 layer with a usual multiplier, whose biases alone are far past 32 bits once scaled."""
-    g = Graph(Sampler(1))
-    y = dense(Storage(), g, "int16")
-    g.finish(y)
+def huge_bias(sign: int, g: Graph) -> Case:
+    """A 16x8 layer with a usual multiplier. The biases of its first channels are far past 32 bits
+    once scaled. Its other channels must keep the results that TFLM gives them."""
+    huge = sign * 3 ** np.arange(26, 35, dtype=np.int64)
+    g.finish(layers.dense(g, g.input("int16", (3, 20)), huge.size + 4))
+    usual = judge(g, "int16: a huge bias saturates its own channel")
     bias = g.body.tensors[g.body.operators[0].inputs[2]]
-    values = sign * 3 ** np.arange(26, 35, dtype=np.int64)
-    g.model.buffers[bias.buffer].data = values.view(np.uint8)
-    expected = np.full((RUNS, *y.shape), 32767 if sign > 0 else -32768, np.int16)
-    return Case(g.to_bytes(), g.input_data, [expected], "numpy", "int16: a huge bias saturates")
+    g.model.buffers[bias.buffer].data.view(np.int64)[: huge.size] = huge
+    usual.outputs[0][..., : huge.size] = 32767 if sign > 0 else -32768
+    return require_strong(replace(usual, model=g.to_bytes(), oracle="numpy"))
 
 
 def cases() -> Iterator[tuple[str, Case]]:
-    yield "huge_bias_positive", huge_bias(1)
-    yield "huge_bias_negative", huge_bias(-1)
+    for name, sign in (("huge_bias_positive", 1), ("huge_bias_negative", -1)):
+        yield name, first_case(name, partial(huge_bias, sign))
     for name, (dtypes, build) in BUILDS.items():
         for dtype in dtypes.split():
             for size, scale in TINY_SCALES.items():
-                yield f"{size}_scale_{name}_{dtype}", saturating(name, build, dtype, scale)
+                case = first_case(name, partial(saturating, name, build, dtype, scale))
+                yield f"{size}_scale_{name}_{dtype}", case
             if name in ("fully_connected", "fully_connected_per_tensor", "conv_2d", "depthwise"):
-                yield f"off_bias_scale_{name}_{dtype}", off_bias_scale(name, build, dtype)
-                if dtype != "uint8":
-                    yield f"zero_scale_{name}_{dtype}", zero_scale(name, build, dtype)
+                for make in (off_bias_scale,) if dtype == "uint8" else (off_bias_scale, zero_scale):
+                    case = first_case(name, partial(make, name, build, dtype))
+                    yield f"{make.__name__}_{name}_{dtype}", case
 
 
 if __name__ == "__main__":

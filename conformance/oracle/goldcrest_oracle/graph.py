@@ -41,6 +41,8 @@ class Judging:
     """The tolerance of a float result, as a share of its largest magnitude."""
     peer_gap: float = 2
     """How many steps of an 8-bit result two correct peers may be apart."""
+    constant: tuple[int, ...] = ()
+    """The outputs that may be constant: by the operator's meaning, or as a count or a flag."""
 
 
 def options(table: str, **fields: object) -> Any:

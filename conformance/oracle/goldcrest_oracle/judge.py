@@ -9,6 +9,7 @@ from .case import Array, Case
 from .graph import RUNS, Graph
 from .isolate import isolated
 from .peers import PEERS
+from .strength import require_strong
 from .tensor import encode
 
 # Two correct float kernels differ by much less than this share of the result's largest magnitude.
@@ -73,6 +74,7 @@ def answers(g: Graph, model: bytes) -> dict[str, list[Array]]:
 
 
 def judge(g: Graph, covers: str) -> Case:
+    """Raises `NoOracle`, or `Weak` if the caller must draw another graph."""
     model = g.to_bytes()
     (oracle, outputs), *others = answers(g, g.judging.twin or model).items()
     for array, tensor in zip(outputs, g.outputs, strict=True):
@@ -83,4 +85,4 @@ def judge(g: Graph, covers: str) -> Case:
     for peer, second_opinion in others:
         if difference := replace(case, atol=peer_gap(g, outputs)).first_difference(second_opinion):
             raise Disputed(f"{peer} against {oracle}: {difference}")
-    return case
+    return require_strong(case, g.judging.constant)

@@ -6,7 +6,6 @@ operand another value in each run, where several values lead to one shape.
 
 import math
 import sys
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,8 +20,8 @@ from .isolate import isolated
 from .judge import NoOracle, judge
 from .peers import PEERS
 from .recipes import RECIPES, Recipe
-from .sampler import Sampler
 from .schema import tflite
+from .stored import built_case, first_case
 from .tensor import Tensor
 
 REDUCTIONS = "MEAN SUM REDUCE_PROD REDUCE_MAX REDUCE_MIN REDUCE_ALL REDUCE_ANY ARG_MAX ARG_MIN"
@@ -63,27 +62,24 @@ def feed_operands(g: Graph, name: str) -> bool:
     return len(g.inputs) > before
 
 
-def drawn(recipe: Recipe) -> Case | None:
+def with_fed_operands(recipe: Recipe, g: Graph) -> Case | None:
     """The outputs are those of the graph with constant operands. The oracle is the first peer that
     gives them with the operands as inputs too."""
-    for seed in range(40):
-        g = Graph(Sampler(zlib.crc32(recipe.name.encode()), seed))
-        g.finish(recipe.build(g, recipe.operator, recipe.dtype))
-        if not 4 <= math.prod(g.outputs[0].shape) <= 300:
-            continue
-        try:
-            twin = judge(g, f"{recipe.dtype} {recipe.operator}: a size or axis is an input")
-        except NoOracle:
-            continue
-        if not feed_operands(g, recipe.operator):
-            continue
-        case = replace(twin, model=g.to_bytes(), inputs=g.input_data, oracle="numpy")
-        for peer in g.judging.peers:
-            outputs = isolated(partial(PEERS[peer], case.model, case.inputs, RUNS))
-            if not isinstance(outputs, str) and case.first_difference(outputs) is None:
-                return replace(case, oracle=peer)
-        return case
-    return None
+    g.finish(recipe.build(g, recipe.operator, recipe.dtype))
+    if not 4 <= math.prod(g.outputs[0].shape) <= 300:
+        return None
+    try:
+        twin = judge(g, f"{recipe.dtype} {recipe.operator}: a size or axis is an input")
+    except NoOracle:
+        return None
+    if not feed_operands(g, recipe.operator):
+        return None
+    case = replace(twin, model=g.to_bytes(), inputs=g.input_data, oracle="numpy")
+    for peer in g.judging.peers:
+        outputs = isolated(partial(PEERS[peer], case.model, case.inputs, RUNS))
+        if not isinstance(outputs, str) and case.first_difference(outputs) is None:
+            return replace(case, oracle=peer)
+    return case
 
 
 def varying(
@@ -155,12 +151,12 @@ def varying_builds() -> dict[str, Callable[[Graph], Tensor]]:
 
 def cases() -> Iterator[tuple[str, Case]]:
     for recipe in RECIPES:
-        if recipe.operator in OPERANDS and (case := drawn(recipe)):
+        if recipe.operator in OPERANDS:
+            case = first_case(recipe.name, partial(with_fed_operands, recipe))
             yield f"{recipe.name}_{recipe.build.__name__}", case
     for name, build in varying_builds().items():
-        g = Graph(Sampler(zlib.crc32(name.encode())))
-        g.finish(build(g))
-        yield f"varying_{name}", judge(g, f"{name.replace('_', ' ')}: other operands in each run")
+        covers = f"{name.replace('_', ' ')}: other operands in each run"
+        yield f"varying_{name}", built_case(name, build, covers)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@
 import json
 import math
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -23,6 +22,7 @@ from .recipes.table import Build, Result
 from .sampler import Sampler
 from .schema import tflite
 from .sparsity import SparseFormat, sparsify, thin
+from .stored import first_case
 
 # Above this, a constant is decoded at each run and not at load.
 FOLDED_BYTES = 128
@@ -35,16 +35,19 @@ HOSTS = {
 
 def drawn(name: str, build: Callable[[Graph], Result]) -> tuple[str, Case]:
     """The first random graph that is small, and yet has a constant too large to decode at load."""
-    for seed in range(1000):
-        g = Graph(Sampler(zlib.crc32(name.encode()), seed))
+
+    def make(g: Graph) -> Case | None:
         g.finish(build(g))
         tensors = [tensor for body in g.model.subgraphs for tensor in body.tensors]
         largest = max((math.prod(t.shape) for t in tensors if t.buffer), default=0)
         elements = sum(math.prod(tensor.shape) for tensor in g.inputs + g.outputs)
         is_small = len(g.to_bytes()) <= MOST_MODEL_BYTES and 40 <= elements <= 800
-        if is_small and (largest > FOLDED_BYTES or name.startswith("rare_layers")):
-            return name, judge(g, name.replace("_", " ").replace("/", ": "))
-    raise ValueError(f"{name} makes no graph that suits")
+        if not is_small or (largest <= FOLDED_BYTES and not name.startswith("rare_layers")):
+            return None
+        g.judging.constant = ()  # Each operator has one case here, so its count must vary too.
+        return judge(g, name.replace("_", " ").replace("/", ": "))
+
+    return name, first_case(name, make)
 
 
 def run_build(build: Build, operator: str, dtype: str, g: Graph) -> Result:

@@ -2,7 +2,6 @@
 
 import math
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -12,25 +11,25 @@ import numpy as np
 from . import layers, written_unary
 from .case import Array, Case
 from .graph import Graph, options
-from .judge import judge
 from .layers import Window
 from .lstm import Cell, lstm
 from .peers import tflm
-from .recipes import RECIPES, Recipe
+from .recipes import RECIPES
 from .recipes.elementwise import fake_quant_per_channel
 from .recipes.movement import broadcast_along
 from .recipes.networks import composite
 from .recipes.recurrent import element_type
 from .recipes.table import Result
-from .sampler import Sampler
 from .schema import pack, tflite, unpack
+from .stored import built_case, recipe_case
 from .tensor import Quant, Tensor
 
 Build = Callable[[Graph], Result]
 
+MOST_ELEMENTS = 600
 RANK_6 = {
     "int8": "ADD MUL MAXIMUM MEAN REDUCE_MAX TRANSPOSE CONCATENATION TILE "
-    "BROADCAST_TO SOFTMAX FULLY_CONNECTED PAD STRIDED_SLICE",
+    "BROADCAST_TO SOFTMAX FULLY_CONNECTED STRIDED_SLICE",
     "float32": "SUB LESS SELECT_V2 SUM ARG_MAX CUMSUM SLICE "
     "REVERSE_V2 SPLIT UNPACK DYNAMIC_UPDATE_SLICE",
 }
@@ -153,6 +152,13 @@ def broadcast(
     return broadcast_along(g, g.input(dtype, source), axes, shape)
 
 
+def pad_six_axes(g: Graph) -> Tensor:
+    """Random margins on six axes would leave little but padding."""
+    edges = [(1, 0), (0, 1), (1, 0), (0, 1), (1, 0), (1, 2)]
+    g.judging.exact, g.judging.mathematics = True, lambda real: np.pad(real, edges)
+    return layers.pad(g, g.input("int8", (3, 2, 3, 3, 3, 7)), edges)
+
+
 def zero_filters(g: Graph) -> Tensor:
     """Constant channels, at and off the zero point, that meet padded and unpadded windows."""
     sparse, x = layers.Storage(zero_share=0.6), g.input("int8", (1, 9, 8, 3))
@@ -214,6 +220,7 @@ def builds() -> Iterator[tuple[str, Build]]:
     yield "composite/rms_norm_twice", rms_norm_composite
     yield "multiplier/double_precision", fine_multiplier
     yield "call/twice", call_twice
+    yield "rank_6/pad_int8", pad_six_axes
     yield "zero_filters/separable", zero_filters
     for name, (kind, cells, time_major, last) in STREAMING.items():
         stack = partial(streaming, kind=kind, cells=cells, time_major=time_major, last=last)
@@ -221,24 +228,16 @@ def builds() -> Iterator[tuple[str, Build]]:
     yield from written_unary.builds()
 
 
-def first_graph(recipe: Recipe, suits: Callable[[Graph], bool], most: int = 600) -> Graph:
-    """The first of a recipe's random graphs that suits, and is neither trivial nor large."""
-    for seed in range(1000):
-        g = Graph(Sampler(zlib.crc32(recipe.name.encode()), seed))
-        g.finish(recipe.build(g, recipe.operator, recipe.dtype))
-        if suits(g) and 6 <= math.prod(g.outputs[0].shape) <= most:
-            return g
-    raise ValueError(f"{recipe.name} makes no graph that suits")
-
-
-def rank_6(operator: str, dtype: str) -> Graph:
+def rank_6(operator: str, dtype: str) -> Case:
     """A graph that really uses six axes."""
     recipe = next(
         recipe for recipe in RECIPES if (recipe.operator, recipe.dtype) == (operator, dtype)
     )
-    return first_graph(
+    return recipe_case(
         recipe,
         lambda g: any(x.rank == 6 and x.shape.count(1) <= 1 for x in g.inputs + g.outputs),
+        f"{dtype} {operator}: rank 6",
+        MOST_ELEMENTS,
     )
 
 
@@ -247,22 +246,20 @@ def drawn() -> Iterator[tuple[str, Case]]:
     rare = {recipe.build.__name__: recipe for recipe in RECIPES if recipe.family == "rare_movement"}
     signal = {recipe.name: recipe for recipe in RECIPES if recipe.family == "signal"}
     for name, recipe in (rare | signal).items():
-        g = first_graph(recipe, lambda g: math.prod(g.outputs[0].shape) >= 16)
-        yield f"{recipe.family}/{name}", judge(g, f"{recipe.dtype} {recipe.operator}")
+        covers = f"{recipe.dtype} {recipe.operator}"
+        case = recipe_case(
+            recipe, lambda g: math.prod(g.outputs[0].shape) >= 16, covers, MOST_ELEMENTS
+        )
+        yield f"{recipe.family}/{name}", case
 
 
 def cases() -> Iterator[tuple[str, Case]]:
     for name, build in builds():
-        g = Graph(Sampler(zlib.crc32(name.encode())))
-        g.finish(build(g))
-        yield name, judge(g, name.replace("_", " ").replace("/", ": "))
+        yield name, built_case(name, build, name.replace("_", " ").replace("/", ": "))
     yield from drawn()
     for dtype, operators in RANK_6.items():
         for operator in operators.split():
-            yield (
-                f"rank_6/{operator.lower()}_{dtype}",
-                judge(rank_6(operator, dtype), f"{dtype} {operator}: rank 6"),
-            )
+            yield f"rank_6/{operator.lower()}_{dtype}", rank_6(operator, dtype)
 
 
 if __name__ == "__main__":

@@ -74,6 +74,11 @@ impl Files {
         self.0.keys().filter(|path| path.ends_with("case.json")).filter_map(|path| path.parent())
     }
 
+    /// The files in `folder` and in the folders below it.
+    pub fn under(&self, folder: &Path) -> impl Iterator<Item = (&PathBuf, &Vec<u8>)> {
+        self.0.range(folder.to_owned()..).take_while(move |(path, _)| path.starts_with(folder))
+    }
+
     /// The case in `folder`.
     pub fn case(&self, folder: &Path) -> Result<Case> {
         let file = |name| self.0.get(&folder.join(name)).with_context(|| format!("no {name}"));
@@ -109,8 +114,7 @@ impl Files {
 
     /// Each signature's key and the folder of its arrays, the model's default one first.
     fn signatures<'a>(&'a self, case: &'a Path) -> Vec<(Option<&'a str>, &'a Path)> {
-        let inside = self.0.range(case.to_owned()..).map(|(path, _)| path);
-        let keyed = inside.take_while(|path| path.starts_with(case)).filter_map(|path| {
+        let keyed = self.under(case).filter_map(|(path, _)| {
             let folder = path.parent()?;
             let key = folder.file_name()?.to_str()?.strip_prefix("signature_")?;
             (folder.parent() == Some(case)).then_some((Some(key), folder))

@@ -3,6 +3,8 @@
 pub mod case;
 pub mod compare;
 pub mod pack;
+#[cfg(test)]
+mod strength;
 
 use std::path::PathBuf;
 

@@ -67,6 +67,8 @@ def unary(g: Graph, name: str, dtype: str) -> Tensor:
     g.judging.mathematics = np.negative if name == "NEG" and x.quant else FORMULAS.get(name)
     if "_TO_1" in name and dtype == "int16":
         g.judging.mathematics = lambda real: real.clip(-("N1" in name), 1)  # Neither peer has it.
+    if name == "ZEROS_LIKE":
+        g.judging.constant = (0,)
     if name == "RELU6" and x.quant:
         g.judging.peers = LITERT  # TFLM ignores the output's quantisation.
     table = {
@@ -92,8 +94,11 @@ def sigmoid(g: Graph, name: str, dtype: str) -> Tensor:
 @recipe("ADD SUB MUL", f"{NUMBERS} int8 int8 int64", 6)
 @recipe("DIV", "float32 int32")
 def arithmetic(g: Graph, name: str, dtype: str) -> Tensor:
-    left, right = operands(g, dtype, right=nonzero(g, dtype) if name == "DIV" else None)
     activation = g.sampler.pick(*CLAMPS)
+    # Nearly every result of the usual integers would be at one end of these clamps.
+    is_narrow = dtype in ("int32", "int64") and activation in ("RELU6", "RELU_N1_TO_1")
+    draw = uniform(g, -3, 5) if is_narrow else None
+    left, right = operands(g, dtype, draw, nonzero(g, dtype) if name == "DIV" else draw)
     if dtype == "int32" and activation != "NONE":
         g.judging.peers = LITERT  # TFLM ignores the activation.
     return layers.arithmetic(g, name, left, right, activation)
@@ -239,10 +244,12 @@ def cast(g: Graph, name: str, dtype: str) -> Tensor:
     target = g.sampler.pick(*CASTABLE.split())
     # C++ leaves a float outside the target's range undefined.
     low = 0 if "uint8" in (dtype, target) else -100
-    x = g.feed(
-        g.tensor(dtype, g.sampler.shape(0)),
-        None if dtype == "bool" else uniform(g, low, 100),
-    )
+
+    def draw(shape: tuple[int, ...]) -> Array:
+        values = uniform(g, low, 100)(shape)
+        return values * (g.sampler.rng.random(shape) < 0.5) if "bool" in (dtype, target) else values
+
+    x = g.feed(g.tensor(dtype, g.sampler.shape(0)), draw)
     return g.apply(name, [x], g.tensor(target, x.shape))
 
 

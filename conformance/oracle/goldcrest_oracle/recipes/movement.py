@@ -272,6 +272,7 @@ def fill(g: Graph, name: str, dtype: str) -> Tensor:
 def measure(g: Graph, name: str, dtype: str) -> Tensor:
     x = g.input(dtype, g.sampler.shape())
     if name == "RANK":
+        g.judging.constant = (0,)
         return g.apply(name, [x], g.tensor("int32", ()))
     return g.apply(
         name,

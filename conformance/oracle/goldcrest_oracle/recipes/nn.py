@@ -4,6 +4,7 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from .. import layers
+from ..case import Array
 from ..graph import Graph, options
 from ..layers import Storage, Window
 from ..tensor import Tensor
@@ -192,7 +193,6 @@ def resize(g: Graph, name: str, dtype: str) -> Tensor:
 
 @recipe("TFLite_Detection_PostProcess", "float32")
 def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
-    """Boxes are many and small, so that every slot is filled: the peers leave the rest unset."""
     sampler, rng = g.sampler, g.sampler.rng
     boxes, classes, slots = sampler.between(30, 60), sampler.between(1, 4), sampler.between(1, 6)
     regular = sampler.chance()
@@ -200,14 +200,18 @@ def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
     if per_box > 1:
         # TFLM writes the further classes of a box outside its outputs.
         g.judging.peers = LITERT
+    if classes == 1:
+        g.judging.constant = (1,)  # Each box's class.
     anchors = np.hstack([rng.uniform(0, 1, (boxes, 2)), rng.uniform(0.1, 0.4, (boxes, 2))])
+
+    def scores(shape: tuple[int, ...]) -> Array:
+        """In some runs, too few boxes have a score to fill the slots."""
+        scored = rng.permutation(boxes) < sampler.pick(boxes, sampler.between(0, slots))
+        return rng.uniform(0, 1, shape) * scored[:, None]
+
     inputs = [
         g.input(dtype, (1, boxes, 4)),
-        g.input(
-            dtype,
-            (1, boxes, classes + sampler.chance()),
-            lambda shape: rng.uniform(0, 1, shape),
-        ),
+        g.input(dtype, (1, boxes, classes + sampler.chance()), scores),
         g.constant(anchors, dtype),
     ]
     rows = slots * per_box
@@ -217,9 +221,21 @@ def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
         "max_classes_per_detection": per_box,
         "detections_per_class": slots,
         "use_regular_nms": regular,
-        "nms_score_threshold": sampler.real(0, 0.3),
+        "nms_score_threshold": sampler.real(0.01, 0.3),
         "nms_iou_threshold": sampler.real(0.2, 0.7),
         "num_classes": classes,
     } | {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
     g.operator(name, inputs, outputs).customOptions = list(flexbuffers.Dumps(settings))
-    return outputs
+    return outputs if regular else only_used_slots(g, outputs, per_box)
+
+
+def only_used_slots(g: Graph, outputs: list[Tensor], per_box: int) -> list[Tensor]:
+    """After fast suppression the peers leave unused slots unset, so the graph clears them."""
+    *results, count = outputs
+
+    def cleared(y: Tensor) -> Tensor:
+        slots = g.constant(np.indices(y.shape)[1] // per_box, y.dtype)
+        used = g.apply("LESS", [slots, count], g.tensor("bool", y.shape))
+        return g.apply("SELECT_V2", [used, y, g.constant(np.zeros(y.shape), y.dtype)], g.like(y))
+
+    return [*map(cleared, results), count]

@@ -58,6 +58,7 @@ def non_max_suppression(g: Graph, name: str, dtype: str) -> Result:
     if is_soft:
         inputs.append(scalar(sampler.pick(0, 0.1, 0.5)))
         outputs.insert(1, g.tensor(dtype, (slots,)))
+    g.judging.constant = (len(outputs) - 1,)  # Every run may fill every slot.
     g.operator(name, inputs, outputs)
     return outputs
 

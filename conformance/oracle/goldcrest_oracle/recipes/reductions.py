@@ -28,6 +28,11 @@ def reduce(g: Graph, name: str, dtype: str) -> Tensor:
     shape = x.blank().sum(tuple(axes), keepdims=keep).shape
     rescales = name in ("MEAN", "SUM") and g.sampler.chance(0.7)
     y = g.activation(dtype, shape, 12 if name == "SUM" else 2) if rescales else g.like(x, shape)
+    if dtype == "bool":
+        # Even odds for each result, however many elements it combines.
+        odds = 0.5 ** (y.blank().size / x.blank().size)
+        neutral = g.sampler.rng.random(g.input_data[0].shape) < odds
+        g.input_data[0] = neutral if name == "REDUCE_ALL" else ~neutral
     written = [axis - x.rank * g.sampler.chance(0.2) for axis in axes]
     return g.apply(name, [x, g.constant(written)], y, options("Reducer", keepDims=keep))
 

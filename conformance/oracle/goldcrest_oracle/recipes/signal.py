@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from flatbuffers import flexbuffers
 
+from ..case import Array
 from ..graph import Graph
 from ..schema import tflite
 from ..tensor import Tensor, limits
@@ -46,6 +47,7 @@ def type_code(dtype: str) -> int:
 
 def only_when_valid(g: Graph, frames: Tensor, valid: Tensor) -> Result:
     """TFLM leaves a frame unwritten until it has one, so only real frames are compared."""
+    g.judging.constant = (1,)  # With some settings, every run has a frame.
     mask = g.apply("CAST", [valid], g.tensor("int32", ()))
     wide = g.apply("CAST", [frames], g.tensor("int32", frames.shape))
     return g.apply("MUL", [wide, mask], g.like(wide)), valid
@@ -104,8 +106,12 @@ def window(g: Graph, name: str, dtype: str) -> Result:
 
 @recipe("SignalFftAutoScale", "int16", SHARE, exact=True)
 def auto_scale(g: Graph, name: str, dtype: str) -> Result:
-    # `samples` never draws -32768, whose magnitude TFLM loses.
-    x = samples(g, dtype, (g.sampler.width(),))
+    def frame(shape: tuple[int, ...]) -> Array:
+        """Each run has its own loudness. None has -32768, whose magnitude TFLM loses."""
+        peak = 2 ** g.sampler.between(0, 15) - 1
+        return g.sampler.rng.integers(-peak, peak, shape, endpoint=True)
+
+    x = g.feed(g.tensor(dtype, (g.sampler.width(),)), frame)
     return custom(g, name, [x], g.like(x), g.tensor("int32", ()))
 
 
