@@ -6,7 +6,7 @@ from typing import Protocol
 import ml_dtypes
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from tflite_micro.python.tflite_micro import runtime
+from tflite_micro.python.tflite_micro import _runtime, runtime
 
 from .case import Array
 from .schema import tflite, unpack
@@ -29,14 +29,20 @@ def stack_runs(
 
 
 def tflm(model: bytes, inputs: Sequence[Array], runs: int) -> list[Array]:
-    interpreter = runtime.Interpreter.from_bytes(model, arena_size=TFLM_ARENA_BYTES)
-    output_count = tflite.Model.GetRootAs(model).Subgraphs(0).OutputsLength()
+    root = tflite.Model.GetRootAs(model)
+    codes = [root.OperatorCodes(index).BuiltinCode() for index in range(root.OperatorCodesLength())]
+    # `runtime.Interpreter` would unpack every model to count these, which takes longer than a run.
+    has_variables = tflite.BuiltinOperator.VAR_HANDLE in codes
+    variables = runtime.count_resource_variables(model) if has_variables else 0
+    config = _runtime.PythonInterpreterConfig.kAllocationRecording
+    interpreter = _runtime.InterpreterWrapper(model, [], TFLM_ARENA_BYTES, variables, config, 0)
+    output_count = root.Subgraphs(0).OutputsLength()
 
     def run(values: list[Array]) -> list[Array]:
         for index, value in enumerate(values):
-            interpreter.set_input(value, index)
-        interpreter.invoke()
-        return [np.array(interpreter.get_output(index)) for index in range(output_count)]
+            interpreter.SetInputTensor(value, index)
+        interpreter.Invoke()
+        return [np.array(interpreter.GetOutputTensor(index)) for index in range(output_count)]
 
     return stack_runs(run, inputs, runs)
 

@@ -20,6 +20,11 @@ class AligningBuilder(flatbuffers.Builder):
             self.Prep(16, x.size)
         return int(super().CreateNumpyVector(x))
 
+    def PrependSlot(self, flags: Any, slot: int, value: Any, default: Any) -> None:
+        """Most fields have their defaults, and the base class checks their ranges at length."""
+        if value != default:
+            super().PrependSlot(flags, slot, value, default)
+
 
 def pack(model: Any) -> bytes:
     builder = AligningBuilder(4096)
