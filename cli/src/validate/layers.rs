@@ -16,6 +16,9 @@ use crate::session::Runner;
 use crate::tensor::TensorSpec;
 
 const MIN_CORRELATION: f64 = 0.9;
+/// A difference is an offset if it changes between samples by less than this share of its size. For
+/// rounding errors the share is √2.
+const MAX_VARYING_SHARE: f64 = 0.3;
 
 /// A model's input, or an output of one of its operators.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -152,8 +155,18 @@ impl LayerPairs {
                         .then(|| (sums.rms_error(), !is_same_operator, other.id))
                 });
             // Of equal tensors, prefer that of the same operator, and then the latest.
-            let (.., other) = candidates.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
-            Some((layer.id, other, ErrorSums::default()))
+            let (error, is_other_operator, other) =
+                candidates.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
+            // The models may add a bias in different places, as a quantised GRU and its float
+            // original do. The layer is then a tensor plus an offset, and has no true counterpart.
+            let is_offset = |other: &Layer| {
+                let changes = changes(examples, layer.id, other.id);
+                changes.correlation() >= MIN_CORRELATION
+                    && changes.rms_error() < MAX_VARYING_SHARE * error
+            };
+            let mut same_size = others.iter().filter(|other| other.len == layer.len);
+            let has_moved_bias = is_other_operator && same_size.any(is_offset);
+            (!has_moved_bias).then(|| (layer.id, other, ErrorSums::default()))
         });
         Self(pairs.collect())
     }
@@ -183,6 +196,20 @@ impl LayerPairs {
         }
         (layers, worst)
     }
+}
+
+/// Compares how two layers change from one sample to the next. A constant offset cancels in that.
+fn changes(examples: &[[Activations; 2]], ours: LayerId, other: LayerId) -> ErrorSums {
+    let runs = examples.iter().filter_map(|[a, b]| a.tensors.get(&ours).zip(b.tensors.get(&other)));
+    let runs: Vec<_> = runs.map(|((_, a), (_, b))| [a, b]).collect();
+    let mut sums = ErrorSums::default();
+    for (before, after) in runs.iter().zip(runs.iter().skip(1)) {
+        let change = |side: usize| -> Vec<_> {
+            after[side].iter().zip(before[side]).map(|(new, old)| new - old).collect()
+        };
+        sums.add(&change(0), &change(1));
+    }
+    sums
 }
 
 /// A layer inside a branch does not run for every sample.

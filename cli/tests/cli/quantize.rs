@@ -235,3 +235,16 @@ fn validate_pairs_a_fused_lstm_with_the_loop_that_it_came_from() {
         |ours| printed.lines().any(|line| line.starts_with("  operator") && line.contains(ours));
     assert!(has("UNIDIRECTIONAL_SEQUENCE_LSTM") && has("FULLY_CONNECTED"), "{printed}");
 }
+
+#[test]
+fn validate_does_not_blame_a_gru_for_the_biases_that_the_quantiser_joins() {
+    let folder = with_noise(&export("keras3_gru_float"));
+    folder.succeeds(QUANTIZE);
+    let report = &folder.json("validate q.tflite --input test.npy --against m.tflite")[0];
+    let layers = report["layers"].as_array().unwrap();
+    assert!(layers.iter().any(|layer| layer["operator"] == "TANH"), "{report}");
+    assert!(
+        layers.iter().all(|layer| layer["relative_error"].as_f64().unwrap() < 0.05),
+        "{report}"
+    );
+}
