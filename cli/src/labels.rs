@@ -20,8 +20,7 @@ pub fn read(
             "it is not UTF-8 text; save it as that"
         );
         let fits = |labels: &[&str]| outputs.iter().any(|output| classes(output) == labels.len());
-        let mut labels: Vec<_> =
-            text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let mut labels: Vec<_> = text.lines().map(trim).filter(|line| !line.is_empty()).collect();
         if let ([line], false) = (&labels[..], fits(&labels)) {
             labels = line.split_terminator([',', ';', '\t']).map(str::trim).collect();
         }
@@ -42,6 +41,11 @@ pub fn read(
         Ok(without_numbers(&labels).unwrap_or(labels).into_iter().map(unquoted).collect())
     };
     read().with_context(|| format!("cannot use the labels in {}", text::path(path)))
+}
+
+/// A line without the spaces around it, or the empty cells that a spreadsheet saves after it.
+pub fn trim(line: &str) -> &str {
+    line.trim_start().trim_end_matches(|c: char| c.is_whitespace() || matches!(c, ',' | ';'))
 }
 
 /// The names alone, if each line is its class's number and then a name.

@@ -40,7 +40,8 @@ fn from_array(array: &Array, count: usize, classes: usize) -> Result<Vec<usize>>
         .collect()
 }
 
-/// One class on each line, as a number, a label or a one-hot row; or all of them on one line.
+/// One class on each line, as a number, a label or a one-hot row; or all of them on one line. A
+/// header may say which [`Columns`] to read.
 fn from_text(
     text: &str,
     count: usize,
@@ -52,19 +53,21 @@ fn from_text(
         if let Some(class) = labels.and_then(|labels| labels.iter().position(|l| *l == name)) {
             return Some(Ok(class));
         }
-        let values: Option<Vec<_>> =
-            cells(&name).map(|cell| cell.trim_matches('"').parse().ok()).collect();
-        values.map(|values| class_of(&values, classes))
+        let values: Option<Vec<_>> = cells(&name).map(number).collect();
+        values.filter(|values| !values.is_empty()).map(|values| class_of(&values, classes))
     };
-    let lines = (1..).zip(text.lines().map(|line| line.trim().trim_end_matches([',', ';'])));
+    let lines = (1..).zip(text.lines().map(labels::trim));
     let mut answers: Vec<(usize, &str)> =
         lines.filter(|(_, line)| !line.is_empty() && !line.starts_with("# ")).collect();
     if let (&[(number, line)], 2..) = (&answers[..], count) {
         answers = cells(line).map(|cell| (number, cell)).collect();
     }
-    // A header is one line too many that is not a class.
-    let has_header = answers.len() == count + 1 && parse(answers[0].1).is_none();
-    let classes = answers[usize::from(has_header)..].iter().map(|&(line, answer)| {
+    // If the count is right without a header, a first line that is not a class is a damaged answer.
+    let has_header = answers.len() != count && answers.len() > 1 && parse(answers[0].1).is_none();
+    let header = has_header.then(|| answers.remove(0).1);
+    let columns = header.and_then(|header| Columns::find(header, labels));
+    let classes = answers.iter().map(|&(line, answer)| {
+        let answer = &columns.as_ref().map_or(answer.into(), |columns| columns.pick(answer));
         let class = parse(answer).with_context(|| match labels {
             Some(_) => format!("{} is not a class number or a label", text::quoted(answer)),
             None => {
@@ -74,6 +77,43 @@ fn from_text(
         class.flatten().with_context(|| format!("line {line}"))
     });
     classes.collect()
+}
+
+/// The columns of a table that hold the answer, if its header names them.
+struct Columns {
+    delimiter: u8,
+    /// The one named `label` or `class`, or the one-hot column of each class.
+    indices: Vec<usize>,
+}
+
+impl Columns {
+    fn find(header: &str, labels: Option<&[String]>) -> Option<Self> {
+        let delimiter = b"\t;,".iter().copied().find(|byte| header.as_bytes().contains(byte))?;
+        let names: Vec<_> =
+            split(header, delimiter).iter().map(|name| name.trim().into()).collect();
+        let column = |name: &str| labels::find(&names, name);
+        // pandas sorts one-hot columns by name, so they need not be in the model's order.
+        let one_hot = labels.and_then(|labels| labels.iter().map(|label| column(label)).collect());
+        let indices = one_hot.or_else(|| Some(vec![column("label").or(column("class"))?]))?;
+        Some(Self { delimiter, indices })
+    }
+
+    fn pick(&self, line: &str) -> String {
+        let row = split(line, self.delimiter);
+        let cells = self.indices.iter().map(|&index| row.get(index).unwrap_or_default().trim());
+        cells.collect::<Vec<_>>().join(",")
+    }
+}
+
+fn split(line: &str, delimiter: u8) -> csv::StringRecord {
+    let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).from_reader(line.as_bytes());
+    reader.headers().cloned().unwrap_or_default()
+}
+
+/// pandas writes one-hot rows as `True` and `False`.
+fn number(cell: &str) -> Option<f64> {
+    let cell = cell.trim_matches('"').to_ascii_lowercase();
+    cell.parse().ok().or_else(|| cell.parse::<bool>().ok().map(f64::from))
 }
 
 fn cells(line: &str) -> impl Iterator<Item = &str> {

@@ -16,6 +16,7 @@ fn labels_read_the_same_however_they_were_saved() {
         "0 cat\n1 dog\n2 wild fox\n",
         "\"cat\"\n\"dog\"\n\"wild fox\"\n",
         "cat, dog, wild fox\n",
+        "cat,,\ndog,,\nwild fox,,\n,,\n",
     ] {
         let stdout = folder
             .write("l.txt", file)

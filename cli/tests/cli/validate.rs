@@ -43,12 +43,17 @@ fn the_truth_reads_the_same_however_it_was_saved() {
     folder.write("a.csv", "\u{feff}label\r\n1\r\n0\r\n\r\n1.0e+00\r\n\"0\"\r\n");
     folder.write("b.txt", "1 0 1 0").write("c.txt", "wild dog\ncat\n\"wild dog\"\ncat");
     folder.write("d.csv", "0,1,0\n1,0,0\n0,1,0\n1,0,0");
-    for truth in ["hot.npy", "column.npy", "a.csv", "b.txt", "c.txt", "d.csv"] {
+    folder.write("e.csv", ",file,Label\n0,\"a,1\",1\n1,b,cat\n2,c,wild dog\n3,d,0");
+    let rows = "False;False;True\nTrue;False;False\n".repeat(2);
+    folder.write("f.csv", format!("cat;fox;wild dog\n{rows}"));
+    for truth in ["hot.npy", "column.npy", "a.csv", "b.txt", "c.txt", "d.csv", "e.csv", "f.csv"] {
         let line = format!("validate m.tflite --input x.csv --labels labels.txt --truth {truth}");
         assert_eq!(folder.json(&line)[0]["confusion_matrix"][1], json!([0, 1, 1]), "{truth}");
     }
     for (truth, words) in [
         ("1\n0\n1", &["3 answers", "4 samples"][..]),
+        ("label\n1\n0", &["2 answers", "4 samples"]),
+        ("id,label\n1,1\n2,\n3,1\n4,0", &["line 3", "is not a class"]),
         ("1\n2\n3\n1", &["line 3", "0 to 2"]),
         ("1\n0.5\n1\n1", &["line 2", "0.5"]),
         ("#N/A\n0\n1\n1", &["line 1", "#N/A"]),
