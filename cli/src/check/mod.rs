@@ -22,6 +22,7 @@ use goldcrest_compiler::emit::{self, KernelIds};
 use goldcrest_compiler::passes::Trace;
 use goldcrest_compiler::program::{Program, SlidingWindow};
 use goldcrest_compiler::{Isa, Optimize, compile_traced, cost};
+use goldcrest_host::c::target;
 use goldcrest_plan::operator::Row;
 use goldcrest_plan::prepare::{Layout, Settings, Taps};
 
@@ -55,8 +56,10 @@ pub struct Args {
 
 #[derive(Clone, Default, clap::Args)]
 pub struct Options {
-    /// The core to plan for
-    #[arg(long, value_name = "NAME", default_value = "cortex-m4", ignore_case = true)]
+    /// The core to plan for: cortex-m0 (also the M0+ and M23), cortex-m3 (also an M33 without DSP),
+    /// cortex-m4 (also the M7), cortex-m33, cortex-m55 (also the M85), rv32, rv32v, a board's name,
+    /// or portable for any other, such as a PC
+    #[arg(long, value_name = "NAME", default_value = "cortex-m4", value_parser = Core::named)]
     pub core: Core,
     /// Show the layers of the plan that #[goldcrest::model] makes [default: of the one made on the
     /// device]
@@ -82,37 +85,29 @@ pub struct Options {
     pub keep_inputs: bool,
 }
 
-/// The aliases include the names of the project's emulated boards.
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Core {
-    /// Also the M0+ and M23
-    #[value(aliases = ["m0", "m0plus", "cortex-m0plus", "cortex-m0+", "cortex-m23", "qemu-m0"])]
     CortexM0,
-    /// Also an M33 without the `dsp` feature
-    #[value(aliases = ["m3", "qemu-m3"])]
     CortexM3,
-    /// Also the M7
-    #[value(aliases = ["m4", "m7", "cortex-m7", "qemu-m4", "qemu-m7"])]
     #[default]
     CortexM4,
-    /// With the `dsp` feature
-    #[value(aliases = ["m33", "qemu-m33"])]
     CortexM33,
-    /// Also the M85, with the `helium` feature
-    #[value(aliases = ["m55", "cortex-m85", "qemu-m55"])]
     CortexM55,
-    /// RV32IMC and RV32IMAC
-    #[value(aliases = ["rv32imc", "rv32imac", "qemu-rv32"])]
+    #[value(aliases = ["rv32imc", "rv32imac"])]
     Rv32,
-    /// With the `rvv` feature
-    #[value(aliases = ["rv32-vector", "qemu-rv32v"])]
+    #[value(alias = "rv32imac-zve32x")]
     Rv32v,
-    /// Any other, such as a PC
-    #[value(aliases = ["host"])]
+    #[value(alias = "host")]
     Portable,
 }
 
 impl Core {
+    /// Takes every name that `export --core` does, too.
+    fn named(name: &str) -> Result<Self, String> {
+        let own = |name| clap::ValueEnum::from_str(name, true);
+        own(name).or_else(|_| own(target::Core::named(name)?.name))
+    }
+
     fn isa(self) -> Isa {
         match self {
             Self::CortexM0 => Isa::Armv6m,

@@ -172,3 +172,21 @@ fn the_page_is_self_contained_and_names_stay_text_in_it() {
     assert!(page.contains("&lt;script&gt;") && page.contains("Memory map"));
     assert!(["<script", "src=", "href=", "\x1b"].iter().all(|banned| !page.contains(banned)));
 }
+
+#[test]
+fn a_core_has_the_names_that_export_takes() {
+    let folder = Folder::with("int8");
+    for (name, core) in [
+        ("M7", "cortex-m4"),
+        ("cortex-m0+", "cortex-m0"),
+        ("qemu-m3", "cortex-m3"),
+        ("pico2", "cortex-m33"),
+        ("esp32c3", "rv32"),
+        ("rv32imac-zve32x", "rv32v"),
+        ("qemu-rv32v", "rv32v"),
+        ("host", "portable"),
+    ] {
+        assert_eq!(folder.json(&format!("check m.tflite --core {name}"))[0]["core"], core);
+    }
+    assert!(folder.goldcrest("check m.tflite --core esp32s3").stderr.contains("Xtensa"));
+}
