@@ -19,7 +19,7 @@ pub(super) fn read(array: &Array, reader: &Reader) -> Result<Samples> {
     let (input, split) = (reader.input, split(&array.shape, reader)?);
     let is_integer = integer_range(array.dtype).is_some();
     let default = if is_integer { Values::Stored } else { Values::Real };
-    let values = reader.options.values.unwrap_or(default);
+    let values = reader.options.decoding.values.unwrap_or(default);
     let is_quantized = input.quantization.is_some();
 
     let mut encoder = Encoder::new(reader, values);
@@ -28,7 +28,7 @@ pub(super) fn read(array: &Array, reader: &Reader) -> Result<Samples> {
     } else {
         ensure!(!is_complex(array.dtype), "it is {}", array.dtype);
         encoder.extend(array.numbers())?;
-        if is_integer && is_quantized && reader.options.values.is_none() {
+        if is_integer && is_quantized && reader.options.decoding.values.is_none() {
             reader.note_default(format_args!(
                 "its {} values are taken as stored {} ones; --values real would quantise them",
                 array.dtype, input.dtype

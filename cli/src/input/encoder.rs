@@ -114,7 +114,7 @@ impl<'a> Encoder<'a> {
             let [least, most] =
                 [least, most].map(|end| dequantize(Number::Integer(end), input.quantization));
             let range = format!("to the input's range of {least} to {most}");
-            if self.reader.options.front_end.is_some() {
+            if self.reader.options.decoding.front_end.is_some() {
                 self.reader.note_once(format!("clamped some features {range}"));
             } else {
                 self.reader.warn(format_args!(

@@ -52,7 +52,7 @@ pub(super) fn read(recording: Recording, config: &Config, reader: &Reader) -> Re
         config.full_scale = pcm.iter().max().filter(|&&peak| peak > 0).map(|&peak| peak as u16);
     }
     let takes_integers = integer_range(input.dtype).is_some() && input.quantization.is_none();
-    let values = reader.options.values.unwrap_or(match takes_integers {
+    let values = reader.options.decoding.values.unwrap_or(match takes_integers {
         true => Values::Stored,
         false => Values::Real,
     });

@@ -46,7 +46,7 @@ pub(super) fn read(file: &[u8], reader: &Reader) -> Result<Samples> {
         layouts.first(),
     ) {
         (Some(&layout), _) => layout,
-        (None, Some(&layout)) if reader.options.resize => {
+        (None, Some(&layout)) if reader.options.decoding.resize => {
             image = image.resize_exact(layout.width, layout.height, FilterType::Triangle);
             layout
         }
@@ -115,7 +115,7 @@ fn levels(image: &DynamicImage, layout: PixelLayout, reader: &Reader) -> impl It
 }
 
 fn encode<'a>(levels: impl Iterator<Item = f64>, reader: &'a Reader) -> Result<Encoder<'a>> {
-    let (dtype, choice) = (reader.input.dtype, reader.options.pixels);
+    let (dtype, choice) = (reader.input.dtype, reader.options.decoding.pixels);
     let is_byte = matches!(dtype, DType::I8 | DType::U8);
     let (least, most) = integer_range(dtype).unwrap_or_default();
     let pixels = choice.unwrap_or(if is_byte { Pixels::Span } else { Pixels::Unit });

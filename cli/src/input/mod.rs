@@ -42,6 +42,18 @@ pub struct Options {
     /// The number of runs, for a model with no inputs, or to repeat an input or cut it short
     #[arg(long, value_name = "N")]
     pub steps: Option<NonZeroUsize>,
+    /// Start a run every N rows of a table or array, samples of a recording or frames of a front
+    /// end, and leave out an incomplete last one
+    #[arg(long, value_name = "N")]
+    pub hop: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub decoding: Decoding,
+}
+
+/// How a file's contents become numbers.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Inputs")]
+pub struct Decoding {
     /// What the numbers for a quantised input are [default: stored for integer arrays and raw
     /// bytes, otherwise real]
     #[arg(long)]
@@ -62,10 +74,6 @@ pub struct Options {
     /// Ignore the first N lines of a table
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub skip_lines: usize,
-    /// Start a run every N rows of a table or array, samples of a recording or frames of a front
-    /// end, and leave out an incomplete last one
-    #[arg(long, value_name = "N")]
-    pub hop: Option<NonZeroUsize>,
     /// Turn recordings into features: micro-speech, micro-wake-word or mfcc. Settings may follow, as
     /// in mfcc,rate=8000,channels=32
     #[arg(long, value_name = "PRESET")]
@@ -144,10 +152,10 @@ impl Reader<'_> {
         let dtype = self.input.dtype;
         ensure!(dtype.size() > 0, "an input of type {dtype} cannot be read from a file");
         let contents = Contents::open(source)?;
-        if !self.options.columns.is_empty() && !matches!(contents, Contents::Text(_)) {
+        if !self.options.decoding.columns.is_empty() && !matches!(contents, Contents::Text(_)) {
             self.warn("--columns does not apply to it, because it is not a table of text");
         }
-        if self.options.front_end.is_some() && !matches!(contents, Contents::Wav(_)) {
+        if self.options.decoding.front_end.is_some() && !matches!(contents, Contents::Wav(_)) {
             self.warn("--front-end does not apply to it, because it is not a WAV file");
         }
         match contents {
@@ -156,7 +164,7 @@ impl Reader<'_> {
             Contents::Image(bytes) => image::read(&bytes, self),
             Contents::Wav(stream) => {
                 let recording = wav::Recording::open(stream)?;
-                match &self.options.front_end {
+                match &self.options.decoding.front_end {
                     Some(config) => features::read(recording, config, self),
                     None => wav::read(recording, self),
                 }

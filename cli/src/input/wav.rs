@@ -33,7 +33,8 @@ pub(super) fn read(mut recording: Recording, reader: &Reader) -> Result<Samples>
         reader.note_default(format_args!("its {averaged} channels are averaged into one"));
     }
 
-    let is_real = input.quantization.is_some() && reader.options.values != Some(Values::Stored);
+    let is_real =
+        input.quantization.is_some() && reader.options.decoding.values != Some(Values::Stored);
     let pcm_range = integer_range(input.dtype).filter(|_| !is_real);
     // An integer type of more than 16 bits takes 16-bit samples too, as speech front ends do.
     let full_scale = if input.dtype.size() == 1 { 128.0 } else { 32_768.0 };

@@ -6,6 +6,7 @@ mod platform;
 mod program;
 
 use std::io::Write;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -47,6 +48,8 @@ pub struct Args {
     #[arg(long)]
     emulate: bool,
     #[command(flatten)]
+    decoding: input::Decoding,
+    #[command(flatten)]
     options: options::Args,
 }
 
@@ -72,7 +75,9 @@ pub fn command(args: &Args, out: &mut Out) -> Result<()> {
     let mut sample = Vec::new();
     if !args.input.is_empty() {
         let sources: Vec<_> = args.input.iter().cloned().map(Source::File).collect();
-        let feeds = input::read_feeds(&sources, &inputs, &Default::default())?;
+        let hop = options.hop.map(NonZeroUsize::try_from).transpose()?;
+        let reading = input::Options { steps: None, hop, decoding: args.decoding.clone() };
+        let feeds = input::read_feeds(&sources, &inputs, &reading)?;
         session::set_inputs(&mut net, &feeds[0], 0)?;
         for index in 0..inputs.len() {
             sample.push(net.input(index)?.bytes_mut().to_vec());
@@ -80,12 +85,13 @@ pub fn command(args: &Args, out: &mut Out) -> Result<()> {
     } else if args.model.is_none() {
         let digit =
             DIGITS.samples().nth(SAMPLE_DIGIT).context("there is a sample of each digit")?;
-        sample.push(bytemuck::cast_slice(digit.input).to_vec());
-        // `--frames` shortens the input.
-        sample[0].resize(inputs[0].byte_len(), 0);
+        let mut pixels = digit.input.to_vec();
+        // With `--frames`, the digit takes several runs. Black rows fill the last.
+        pixels.resize(pixels.len().next_multiple_of(inputs[0].count()), i8::MIN);
+        sample.push(bytemuck::cast_slice(&pixels).to_vec());
     }
     if options.hop.is_some() {
-        keep_last_hop(&model, &options, &mut inputs, &mut sample)?;
+        split_into_hops(&model, &options, &mut inputs, &mut sample)?;
     }
 
     let origin = Origin::find()?;
@@ -110,8 +116,8 @@ pub fn command(args: &Args, out: &mut Out) -> Result<()> {
     Ok(())
 }
 
-/// With a hop, a run takes only the last frames of each input and of its sample.
-fn keep_last_hop(
+/// Shortens each input to one hop, and makes its sample a whole number of hops.
+fn split_into_hops(
     model: &Model,
     options: &ModelOptions,
     inputs: &mut [TensorSpec],
@@ -122,7 +128,9 @@ fn keep_last_hop(
     let ports = &program.entries[0].inputs;
     inputs.iter_mut().zip(ports).for_each(|(input, port)| input.shape = port.info.shape.to_vec());
     for (bytes, port) in sample.iter_mut().zip(ports) {
-        bytes.drain(..bytes.len() - port.data.len as usize);
+        // The filler comes first, so it has left the window by the last run.
+        let filler = bytes.len().next_multiple_of(port.data.len.max(1) as usize) - bytes.len();
+        bytes.splice(..0, vec![0; filler]);
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! A project's src/main.rs, which runs the model once and prints its outputs.
+//! A project's src/main.rs, which runs the model on one sample and prints its outputs.
 
 use anyhow::{Result, ensure};
 use goldcrest::DType;
@@ -8,7 +8,8 @@ use goldcrest_host::files::Files;
 
 use crate::tensor::TensorSpec;
 
-/// `sample` has the stored bytes of each input. If it is empty, the program runs on zeros.
+/// `sample` has the stored bytes of each input, for one run or for several in a row. If it is empty,
+/// the program runs once on zeros.
 pub fn files(
     options: &ModelOptions,
     inputs: &[TensorSpec],
@@ -24,7 +25,7 @@ pub fn files(
         ([input], [output]) if output.count() > 0 && element(input.dtype).is_some() => {
             typed(input, sample.first(), &mut files)
         }
-        _ => untyped(inputs.len(), sample, &mut files),
+        _ => untyped(inputs, sample, &mut files),
     };
     let text = format!(
         r#"#![no_std]
@@ -60,31 +61,46 @@ fn element(dtype: DType) -> Option<&'static str> {
 /// For a model with one input and one output.
 fn typed(input: &TensorSpec, sample: Option<&Vec<u8>>, files: &mut Files) -> String {
     let element = element(input.dtype).unwrap_or_default();
-    let fill = sample.map_or("fill(Default::default())", |bytes| {
+    if let Some(bytes) = sample {
         let values: Vec<_> = match input.dtype {
             DType::F32 => bytes.as_chunks().0.iter().map(|&bits| float_literal(bits)).collect(),
             dtype => numbers(dtype, bytes).map(|number| number.to_string()).collect(),
         };
         let rows: String =
             values.chunks(16).map(|row| format!("    {},\n", row.join(", "))).collect();
-        let text = format!("// The stored values of one input.\n&[\n{rows}]\n");
+        let text = format!("// The stored values of one sample.\n&[\n{rows}]\n");
         files.insert("src/sample.rs".into(), text.into());
-        "copy_from_slice(include!(\"sample.rs\"))"
-    });
+    }
+    let count = input.count();
+    let once = |fill| format!("net.input().{fill};\n    let output = net.run().unwrap();");
+    let run = match sample {
+        None => once("fill(Default::default())"),
+        Some(bytes) if runs(input, bytes) == 1 => once("copy_from_slice(include!(\"sample.rs\"))"),
+        Some(_) => format!(
+            r#"for frames in include!("sample.rs").chunks({count}) {{
+        net.input().copy_from_slice(frames);
+        net.run().unwrap();
+    }}
+    let output = net.outputs().unwrap();"#
+        ),
+    };
     format!(
         r#"    let mut net = Net::take().unwrap();
 
-    // Put your own data here: {} elements of {element}. `quantize_from` takes real numbers.
-    net.input().{fill};
-    let output = net.run().unwrap();
+    // Put your own data here: {count} elements of {element} a run. `quantize_from` takes real numbers.
+    {run}
 
     let (class, score) = output.argmax();
     writeln!(console, "class {{class}}, with a score of {{score}}").unwrap();
     let start = &output[..output.len().min(16)];
     writeln!(console, "the stored outputs begin {{start:?}}").unwrap();
-"#,
-        input.count()
+"#
     )
+}
+
+/// How many runs it takes to give `sample` to `input`.
+fn runs(input: &TensorSpec, sample: &[u8]) -> usize {
+    sample.len().checked_div(input.byte_len()).unwrap_or(1)
 }
 
 fn float_literal(bits: [u8; 4]) -> String {
@@ -95,27 +111,35 @@ fn float_literal(bits: [u8; 4]) -> String {
 }
 
 /// For any other model.
-fn untyped(input_count: usize, sample: &[Vec<u8>], files: &mut Files) -> String {
-    let mut fills = String::new();
-    for index in 0..input_count {
-        let fill = sample.get(index).map_or("fill(0)".into(), |bytes| {
-            files.insert(format!("src/sample_{index}.bin"), bytes.clone());
-            format!("copy_from_slice(include_bytes!(\"sample_{index}.bin\"))")
-        });
-        fills += &format!(
-            "    let input = net.input({index}).unwrap().bytes_mut();\n    input.{fill};\n"
-        );
+fn untyped(inputs: &[TensorSpec], sample: &[Vec<u8>], files: &mut Files) -> String {
+    let (mut lines, mut most_runs) = (Vec::new(), 1);
+    for (index, input) in inputs.iter().enumerate() {
+        lines.push(format!("let input = net.input({index}).unwrap().bytes_mut();"));
+        let Some(bytes) = sample.get(index) else {
+            lines.push("input.fill(0);".into());
+            continue;
+        };
+        files.insert(format!("src/sample_{index}.bin"), bytes.clone());
+        let (all, len) = (format!("include_bytes!(\"sample_{index}.bin\")"), input.byte_len());
+        let part = if bytes.len() > len { format!("&{all}[run * {len}..][..{len}]") } else { all };
+        lines.push(format!("input.copy_from_slice({part});"));
+        most_runs = most_runs.max(runs(input, bytes));
     }
+    lines.push("net.run().unwrap();".into());
+    let run = match most_runs {
+        1 => lines.join("\n    "),
+        _ => format!("for run in 0..{most_runs} {{\n        {}\n    }}", lines.join("\n        ")),
+    };
     format!(
         r#"    // `Net` also has a typed method for each input, and a field for each output.
     let mut net = Net::take().unwrap().into_interpreter();
 
     // Put your own data here.
-{fills}    net.run().unwrap();
+    {run}
 
     for index in 0..net.output_count() {{
         if let Ok((class, score)) = net.output(index).unwrap().argmax() {{
-            writeln!(console, "output {{index}}: the greatest is {{score}}, at {{class}}").unwrap();
+            writeln!(console, "output {{index}}: class {{class}}, score {{score}}").unwrap();
         }}
     }}
 "#

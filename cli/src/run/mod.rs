@@ -61,7 +61,7 @@ pub fn command(args: &Args, out: &mut Out) -> Result<()> {
     let rules = rules.transpose()?;
     let mut options = args.input.options.clone();
     // A model with no state sees a word only if a window holds all of it.
-    if rules.is_some() && options.front_end.is_some() && !session::has_state(&model)? {
+    if rules.is_some() && options.decoding.front_end.is_some() && !session::has_state(&model)? {
         options.hop = options.hop.or(NonZeroUsize::new(1));
     }
     let feeds = input::read_feeds(&args.input.sources(), &session::inputs(&net), &options)?;
@@ -89,7 +89,7 @@ pub fn command(args: &Args, out: &mut Out) -> Result<()> {
         let mut track = rules.as_ref().map(|rules| Track::new(rules, feed));
         for run in 0..feed.runs() {
             // A front end starts each recording from its reset state, so the model does too.
-            if args.reset || (run == 0 && options.front_end.is_some()) {
+            if args.reset || (run == 0 && options.decoding.front_end.is_some()) {
                 net.reset();
             }
             session::set_inputs(&mut net, feed, run)?;

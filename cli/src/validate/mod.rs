@@ -89,7 +89,7 @@ impl Request<'_> {
     /// With a front end, a whole recording is one sample.
     fn read_feeds(&self, inputs: &[TensorSpec], notes: Notes) -> Result<Vec<Feed>> {
         let mut feeds = Feed::read_all(self.inputs, inputs, &self.input_options, notes)?;
-        if self.input_options.front_end.is_some() {
+        if self.input_options.decoding.front_end.is_some() {
             feeds.iter_mut().filter(|feed| feed.timing().is_some()).for_each(Feed::join_runs);
         }
         Ok(feeds)
@@ -126,7 +126,7 @@ impl Report {
 
 /// Runs every sample from reset state, and scores the results.
 pub fn report(model: &Model, request: &Request) -> Result<Report> {
-    let has_front_end = request.input_options.front_end.is_some();
+    let has_front_end = request.input_options.decoding.front_end.is_some();
     ensure!(
         request.truth.is_some() || request.against.is_some() || has_front_end,
         "give the right classes, another model to compare with, or both"

@@ -50,7 +50,7 @@ impl<'a> Subject<'a> {
                 }
             }
         }
-        let takes_recordings = request.input_options.front_end.is_some();
+        let takes_recordings = request.input_options.decoding.front_end.is_some();
         let (outputs, has_state) =
             (session::outputs(&net), takes_recordings && session::has_state(model)?);
         Ok(Self { net, inputs, outputs, output: 0, runs_per_sample, takes_recordings, has_state })

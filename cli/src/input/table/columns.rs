@@ -39,11 +39,11 @@ pub struct Columns {
 impl Columns {
     pub fn choose(table: &Table, header: &Header, reader: &Reader) -> Result<Self> {
         let mut columns = Self::survey(table, header)?;
-        if reader.options.columns.is_empty() {
+        if reader.options.decoding.columns.is_empty() {
             columns.choose_numeric(table, header, reader)?;
         } else {
             let mut chosen = Vec::new();
-            for wanted in &reader.options.columns {
+            for wanted in &reader.options.decoding.columns {
                 chosen.extend(columns.find(wanted.trim(), header, reader)?);
             }
             columns.chosen = Some(chosen);

@@ -22,7 +22,7 @@ use rows::Table;
 const PICK_COLUMNS: &str = "--columns picks the columns to use";
 
 pub(super) fn read(text: String, reader: &Reader) -> Result<Samples> {
-    let options = reader.options;
+    let options = &reader.options.decoding;
     let table = Table::new(text, options.skip_lines, options.decimal);
     let header = Header::find(&table, &options.columns)?;
     let columns = Columns::choose(&table, &header, reader)?;
