@@ -16,6 +16,7 @@ mod arch;
 pub mod decode;
 #[doc(hidden)]
 pub mod elementwise;
+mod extent;
 #[doc(hidden)]
 pub mod fixed;
 #[doc(hidden)]

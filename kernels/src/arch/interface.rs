@@ -4,18 +4,26 @@
 //! has another signature, does not compile. `portable` implements all of them in plain Rust.
 //!
 //! "The tiling" is the back end's [`Tiling`](super::tiling::Tiling). Integer sums wrap on overflow.
+//!
+//! A function's `requires` list is the part of its contract that its arguments can show. A debug
+//! build asserts it on every call, for every back end. A raw pointer has no length, so the driver
+//! asserts that what it points to lies inside the operand. The drivers also assert the contracts
+//! of the two traits.
 
-/// Defines each function as a call to the one of the same name in the back end's `$module`.
+/// Defines each function as a call to the one of the same name in the back end's `$module`. An
+/// `unsafe` function must have a `requires` list.
 macro_rules! declare {
     ($module:ident:) => {};
     (
         $module:ident: $(#[$doc:meta])*
-        unsafe fn $name:ident($($argument:ident: $type:ty),* $(,)?);
+        unsafe fn $name:ident($($argument:ident: $type:ty),* $(,)?)
+        requires [$($condition:expr),+ $(,)?];
         $($rest:tt)*
     ) => {
         $(#[$doc])*
         #[inline(always)]
         pub unsafe fn $name($($argument: $type),*) {
+            $(debug_assert!($condition);)+
             // SAFETY: the back end's function has the same contract.
             unsafe { crate::arch::native::$module::$name($($argument),*) }
         }
@@ -24,12 +32,13 @@ macro_rules! declare {
     (
         $module:ident: $(#[$doc:meta])*
         fn $name:ident$(<$generic:ident: $bound:path>)?($($argument:ident: $type:ty),* $(,)?)
-        $(-> $result:ty)?;
+        $(requires [$($condition:expr),+ $(,)?])? $(-> $result:ty)?;
         $($rest:tt)*
     ) => {
         $(#[$doc])*
         #[inline(always)]
         pub fn $name$(<$generic: $bound>)?($($argument: $type),*) $(-> $result)? {
+            $($(debug_assert!($condition);)+)?
             crate::arch::native::$module::$name($($argument),*)
         }
         declare!($module: $($rest)*);
@@ -49,6 +58,7 @@ pub mod scalar {
 
 /// Copying and clamping bytes.
 pub mod bytes {
+    use crate::arch::preconditions::are_apart;
     use crate::int8::operands::Runs;
 
     declare! { bytes:
@@ -56,7 +66,8 @@ pub mod bytes {
         ///
         /// # Safety
         /// The runs of `from` must be readable, and those of `to` writable. They must not overlap.
-        unsafe fn copy_runs(from: Runs, to: Runs, count: usize, len: usize);
+        unsafe fn copy_runs(from: Runs, to: Runs, count: usize, len: usize)
+            requires [are_apart(from, to, count, len, 1)];
 
         /// Clamps each value to `min..=max`.
         fn clamp(values: &mut [i8], min: i8, max: i8);
@@ -115,6 +126,7 @@ pub mod conv {
 /// Convolution as a GEMM of a *strip* of many patches by all filters. It replaces [`conv`] when the
 /// tiling has `strip_pixels`.
 pub mod strip {
+    use crate::arch::preconditions::{are_apart, are_distinct_in_strip};
     use crate::int8::operands::{Filters, Runs};
 
     pub use crate::arch::native::strip::Gemm;
@@ -125,18 +137,25 @@ pub mod strip {
     pub const SPREAD: usize = crate::arch::native::strip::SPREAD;
 
     declare! { strip:
-        /// Copies `count` runs of `len` values into a strip.
+        /// Copies `count` runs of `len` values into a strip, where a run's values are [`SPREAD`] apart.
         ///
         /// # Safety
         /// `count` and `len` must not be zero. The runs of `from` must be readable, and those of `to`
-        /// writable. A run that is written must not overlap any other.
-        unsafe fn gather(from: Runs, to: Runs, count: usize, len: usize);
+        /// writable. A run that is written must not overlap any other. In a transposed strip,
+        /// at most [`SPREAD`] runs may have a step of 1.
+        unsafe fn gather(from: Runs, to: Runs, count: usize, len: usize)
+            requires [
+                count > 0 && len > 0,
+                are_distinct_in_strip(to, count, len),
+                are_apart(from, to, count, len, SPREAD),
+            ];
 
         /// Sets `len` adjacent bytes of a strip to `value`.
         ///
         /// # Safety
         /// The bytes must be writable, and `len` must not be zero.
-        unsafe fn fill(to: *mut i8, value: i8, len: usize);
+        unsafe fn fill(to: *mut i8, value: i8, len: usize)
+            requires [len > 0];
     }
 
     /// What a back end's `Gemm` implements.
@@ -148,15 +167,17 @@ pub mod strip {
         /// stores them in order, the tiling's `pixels` at a time.
         ///
         /// # Safety
-        /// `patches` must be a readable strip of `pixels` patches, at least one. One byte for each
-        /// filter must be writable at `output`, and again at every [`Filters::pixel_step`] for the
-        /// other pixels.
+        /// `patches` must be a readable strip of `pixels` patches: at least one, and at most
+        /// [`SPREAD`] if it is transposed. One byte for each filter must be writable at `output`,
+        /// and again at every [`Filters::pixel_step`] for the other pixels.
         unsafe fn multiply(&mut self, patches: *const i8, pixels: usize, output: *mut i8);
     }
 }
 
 /// Depthwise convolution with any window.
 pub mod depthwise {
+    use crate::arch::preconditions::has_weights_at;
+    use crate::arch::tiling::Tiling;
     use crate::int8::operands::{DepthwiseFilters, Runs, Tap};
 
     declare! { depthwise:
@@ -174,12 +195,17 @@ pub mod depthwise {
             input: Runs,
             pixels: usize,
             output: *mut i8,
-        );
+        ) requires [
+            pixels > 0,
+            filters.scales.len() >= Tiling::NATIVE.depthwise.min_channels,
+            has_weights_at(filters, taps),
+        ];
     }
 }
 
 /// Depthwise 3x3 convolution in a staging buffer. Used when the tiling has `has_depthwise_3x3`.
 pub mod depthwise_3x3 {
+    use crate::arch::preconditions::{are_apart, has_nine_taps, is_band};
     use crate::int8::depthwise_3x3::Band;
     use crate::int8::operands::{DepthwiseFilters, Runs};
 
@@ -196,49 +222,65 @@ pub mod depthwise_3x3 {
             lanes: usize,
             band: &Band,
             stage: *mut i8,
-        );
+        ) requires [
+            matches!(lanes, 1..=4),
+            first + lanes <= filters.scales.len(),
+            has_nine_taps(filters, band),
+            is_band(band),
+        ];
 
         /// Copies `count` runs of four bytes.
         ///
         /// # Safety
         /// The runs of `from` must be readable, and those of `to` writable. They must not overlap.
-        unsafe fn copy_quads(from: Runs, to: Runs, count: usize);
+        unsafe fn copy_quads(from: Runs, to: Runs, count: usize)
+            requires [are_apart(from, to, count, 4, 1)];
     }
 }
 
 /// A matrix times a vector, added to 32-bit sums. The vector is first *prepared*: converted to the
 /// back end's own format, once for all rows.
 pub mod matvec {
+    use crate::arch::preconditions::{MATVEC, is_product, is_product_i16};
     use crate::int8::operands::{Matrix, Scales};
 
     declare! { matvec:
         /// Prepares `values - zero_point` in `vector`, which has the tiling's `vector_words`.
-        fn prepare(values: &[i8], zero_point: i8, vector: &mut [u32]);
+        fn prepare(values: &[i8], zero_point: i8, vector: &mut [u32])
+            requires [vector.len() == (MATVEC.vector_words)(values.len())];
 
         /// Prepares `values` in `vector`, which has the tiling's `vector_i16_words`.
-        fn prepare_i16(values: &[i16], vector: &mut [u32]);
+        fn prepare_i16(values: &[i16], vector: &mut [u32])
+            requires [vector.len() == (MATVEC.vector_i16_words)(values.len())];
 
         /// Adds the dot product of each row with a vector from [`prepare`] to the row's sum.
         ///
         /// # Safety
         /// `vector` must have the size for the matrix's depth. There must be one sum for each row.
-        unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]);
+        unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32])
+            requires [is_product(matrix, vector, sums)];
 
         /// The same as [`accumulate`], for a vector from [`prepare_i16`].
         ///
         /// # Safety
         /// As for [`accumulate`].
-        unsafe fn accumulate_i16(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]);
+        unsafe fn accumulate_i16(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32])
+            requires [is_product_i16(matrix, vector, sums)];
 
         /// Requantises `sums` to int8. They include their biases, and belong to the channels that
         /// start at `first`. If `scales` has one channel, all sums use it.
-        fn requantize(sums: &[i32], scales: &Scales<'_>, first: usize, output: &mut [i8]);
+        fn requantize(sums: &[i32], scales: &Scales<'_>, first: usize, output: &mut [i8])
+            requires [
+                output.len() >= sums.len(),
+                scales.len() == 1 || first + sums.len() <= scales.len(),
+            ];
     }
 }
 
 /// A small contiguous matrix times a prepared vector. It overwrites the sums. A recurrent cell makes
 /// many such calls, so the cost of a call matters as much as the cost of a weight.
 pub mod gemv {
+    use crate::arch::preconditions::{is_contiguous, is_product, is_product_i16};
     use crate::int8::operands::Matrix;
 
     declare! { gemv:
@@ -246,45 +288,62 @@ pub mod gemv {
         ///
         /// # Safety
         /// As for `matvec::accumulate`, and the matrix's stride must equal its depth.
-        unsafe fn multiply(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]);
+        unsafe fn multiply(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32])
+            requires [is_product(matrix, vector, sums), is_contiguous(matrix)];
 
         /// The same as [`multiply`], for a vector from `matvec::prepare_i16`.
         ///
         /// # Safety
         /// As for [`multiply`].
-        unsafe fn multiply_i16(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]);
+        unsafe fn multiply_i16(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32])
+            requires [is_product_i16(matrix, vector, sums), is_contiguous(matrix)];
     }
 }
 
 /// An LSTM's input weights times a few frames, in one pass over the weights.
 pub mod batch {
+    use crate::arch::preconditions::{MATVEC, is_contiguous, is_multiplier};
     use crate::int8::operands::{InputGate, Matrix};
 
     declare! { batch:
         /// Prepares each row of `frames`, minus `zero_point`, in `batch`, which has the tiling's
         /// `batch_words`.
-        fn prepare(frames: Matrix<'_>, zero_point: i8, batch: &mut [u32]);
+        fn prepare(frames: Matrix<'_>, zero_point: i8, batch: &mut [u32])
+            requires [
+                frames.rows() == MATVEC.batch,
+                batch.len() == (MATVEC.batch_words)(frames.depth()),
+            ];
 
         /// Does `lstm::start` for one gate of each frame in `batch`. Frame `f` goes to `values`,
         /// starting at `f * step`. `sums` is scratch.
         ///
         /// # Safety
-        /// `batch` must hold the tiling's `batch` frames, of the weights' depth. The weights must be
-        /// contiguous, with at least two rows and a bias for each. If the tiling has
-        /// `has_few_inputs_lstm`, the depth must be at least four. `sums` and `values` must have an
-        /// element for each row of each frame.
+        /// `batch` must hold the tiling's `batch` frames, of the weights' depth, and have exactly
+        /// the size for that. The weights must be contiguous, with at least two rows and a bias for
+        /// each. If the tiling has `has_few_inputs_lstm`, the depth must be at least four. `sums`
+        /// and `values` must have an element for each row of each frame.
         unsafe fn start_gate(
             gate: &InputGate<'_>,
             batch: &[u32],
             sums: &mut [i32],
             values: &mut [i16],
             step: usize,
-        );
+        ) requires [
+            batch.len() == (MATVEC.batch_words)(gate.weights.depth()),
+            is_contiguous(gate.weights),
+            gate.weights.rows() >= 2 && gate.biases.len() == gate.weights.rows(),
+            gate.weights.depth() >= 4 || !MATVEC.has_few_inputs_lstm,
+            sums.len() >= MATVEC.batch * gate.weights.rows(),
+            step >= gate.weights.rows(),
+            values.len() >= (MATVEC.batch - 1) * step + gate.weights.rows(),
+            is_multiplier(gate.multiplier),
+        ];
     }
 }
 
 /// Biases.
 pub mod sums {
+    use crate::arch::preconditions::is_product;
     use crate::int8::operands::Matrix;
 
     declare! { sums:
@@ -300,7 +359,7 @@ pub mod sums {
             matrix: Matrix<'_>,
             vector: &[u32],
             sums: &mut [i32],
-        );
+        ) requires [is_product(matrix, vector, sums), biases.len() == sums.len()];
 
         /// Adds `factor` times the sum of each row's weights to that row's sum. This folds a zero
         /// point into the biases.
@@ -310,6 +369,7 @@ pub mod sums {
 
 /// One output pixel of a pooling layer. The output may overlap the window if it starts no later.
 pub mod pool {
+    use crate::arch::preconditions::has_pixels;
     use crate::int8::operands::PoolWindow;
 
     declare! { pool:
@@ -318,18 +378,21 @@ pub mod pool {
         /// # Safety
         /// The window must be readable and not empty. One byte for each channel must be writable at
         /// `output`.
-        unsafe fn max(window: &PoolWindow, output: *mut i8);
+        unsafe fn max(window: &PoolWindow, output: *mut i8)
+            requires [has_pixels(window)];
 
         /// Stores the mean of each channel, with halves rounded away from zero.
         ///
         /// # Safety
         /// As for [`max`].
-        unsafe fn average(window: &PoolWindow, output: *mut i8);
+        unsafe fn average(window: &PoolWindow, output: *mut i8)
+            requires [has_pixels(window)];
     }
 }
 
 /// ADD of two int8 tensors of the same shape.
 pub mod add {
+    use crate::int8::Requantize;
     use crate::int8::add::Add;
 
     declare! { add:
@@ -337,37 +400,53 @@ pub mod add {
         ///
         /// # Safety
         /// `len` values must be readable at `coarse` and `fine`, and writable at `output`.
-        unsafe fn add(add: &Add, coarse: *const i8, fine: *const i8, output: *mut i8, len: usize);
+        unsafe fn add(add: &Add, coarse: *const i8, fine: *const i8, output: *mut i8, len: usize)
+            requires [
+                Requantize::SHIFTS.contains(&(add.fine.shift as i32)),
+                Requantize::SHIFTS.contains(&(add.output.shift as i32)),
+            ];
     }
 }
 
 /// The gates of an integer LSTM. [`gates`](crate::recurrent::lstm::gates) defines the results. Each
 /// element-wise function stops at the end of its shortest slice.
 pub mod lstm {
+    use crate::arch::preconditions::{
+        has_usable_biases, is_below_half, is_contiguous, is_multiplier, is_product, is_product_i16,
+    };
     use crate::fixed::Multiplier;
     use crate::int8::operands::RecurrentGate;
-    use crate::recurrent::lstm::gates::{CellUpdate, GateActivation, HiddenUpdate};
+    use crate::recurrent::lstm::gates::{CELL_POWERS, CellUpdate, GateActivation, HiddenUpdate};
     use crate::unary::Integer;
 
     declare! { lstm:
         /// Rescales the input's sums to Q3.12, and stores them in `gate`.
-        fn start(sums: &[i32], by: Multiplier, gate: &mut [i16]);
+        fn start(sums: &[i32], by: Multiplier, gate: &mut [i16])
+            requires [is_multiplier(by)];
 
         /// Rescales the hidden state's sums, adds them to `gate`, and applies the activation.
-        fn finish(sums: &[i32], by: Multiplier, activation: GateActivation, gate: &mut [i16]);
+        fn finish(sums: &[i32], by: Multiplier, activation: GateActivation, gate: &mut [i16])
+            requires [is_multiplier(by)];
 
         /// Multiplies the gate's weights by a hidden state from `matvec::prepare`, and does
         /// [`finish`] with the result. `sums` is scratch.
         ///
         /// # Safety
         /// The weights must be contiguous, and have the depth of `hidden`. `sums` and `values` must
-        /// have one element for each row, and the biases that or none.
+        /// have one element for each row. There must be no biases, or one for each row if the
+        /// tiling has `wants_folded_bias`.
         unsafe fn finish_gate(
             gate: &RecurrentGate<'_>,
             hidden: &[u32],
             sums: &mut [i32],
             values: &mut [i16],
-        );
+        ) requires [
+            is_product(gate.weights, hidden, sums),
+            is_contiguous(gate.weights),
+            values.len() == sums.len(),
+            has_usable_biases(gate),
+            is_multiplier(gate.multiplier),
+        ];
 
         /// The same as [`finish_gate`], for a hidden state from `matvec::prepare_i16`, with the
         /// rounding of [`Multiplier::apply_wide`].
@@ -379,10 +458,18 @@ pub mod lstm {
             hidden: &[u32],
             sums: &mut [i32],
             values: &mut [i16],
-        );
+        ) requires [
+            is_product_i16(gate.weights, hidden, sums),
+            is_contiguous(gate.weights),
+            values.len() == sums.len(),
+            gate.biases.is_empty(),
+            gate.weights.depth() <= 511,
+            is_multiplier(gate.multiplier),
+        ];
 
         /// Computes the new cell state from the input gate, the forget gate and the candidate.
-        fn update_cell(constants: &CellUpdate, gates: [&[i16]; 3], cell: &mut [i16]);
+        fn update_cell(constants: &CellUpdate, gates: [&[i16]; 3], cell: &mut [i16])
+            requires [is_below_half(constants.admitted)];
 
         /// Computes the new hidden state from the output gate. `T` is `i8` or `i16`.
         fn update_hidden<T: Integer>(
@@ -390,7 +477,7 @@ pub mod lstm {
             output: &[i16],
             cell: &[i16],
             hidden: &mut [T],
-        );
+        ) requires [is_below_half(constants.hidden), CELL_POWERS.contains(&constants.cell_power)];
     }
 }
 
@@ -404,8 +491,10 @@ pub mod float {
 }
 
 /// The audio front end. A function that takes pointers reads each input before it writes that
-/// output, so the output may start at the input or before it.
+/// output, so the output may start at the input or before it. Each pointer must be aligned for its
+/// type.
 pub mod signal {
+    use crate::arch::preconditions::is_radix_4_pass;
     use crate::signal::butterfly::Twiddle;
     use crate::signal::fft::Complex;
 
@@ -414,7 +503,8 @@ pub mod signal {
         ///
         /// # Safety
         /// There must be a sample and an output for each weight.
-        unsafe fn window(samples: *const i16, weights: &[i16], shift: u32, output: *mut i16);
+        unsafe fn window(samples: *const i16, weights: &[i16], shift: u32, output: *mut i16)
+            requires [shift < 32, samples.is_aligned(), output.is_aligned()];
 
         /// The bitwise OR of the samples' magnitudes.
         fn magnitude_bits(samples: &[i16]) -> u16;
@@ -423,25 +513,30 @@ pub mod signal {
         ///
         /// # Safety
         /// There must be `len` samples and outputs.
-        unsafe fn shift_left(samples: *const i16, shift: u32, output: *mut i16, len: usize);
+        unsafe fn shift_left(samples: *const i16, shift: u32, output: *mut i16, len: usize)
+            requires [shift < 16, samples.is_aligned(), output.is_aligned()];
 
         /// A radix-4 pass of the 16-bit FFT. `twiddles` has a run for each of the butterflies' last
         /// three inputs, as long as the span. It is empty for a span of one. The span and the number
         /// of bins are powers of two.
-        fn radix_4(bins: &mut [u32], twiddles: &[Twiddle]);
+        fn radix_4(bins: &mut [u32], twiddles: &[Twiddle])
+            requires [is_radix_4_pass(bins.len(), twiddles.len())];
 
         /// The same for the 32-bit FFT.
-        fn radix_4_wide(bins: &mut [Complex<i32>], twiddles: &[Twiddle]);
+        fn radix_4_wide(bins: &mut [Complex<i32>], twiddles: &[Twiddle])
+            requires [is_radix_4_pass(bins.len(), twiddles.len())];
 
         /// The last pass of the 16-bit FFT, over all bins but the first and the last. There is a
         /// twiddle factor for each bin up to the middle one.
-        fn split(bins: &mut [u32], twiddles: &[Twiddle]);
+        fn split(bins: &mut [u32], twiddles: &[Twiddle])
+            requires [twiddles.len().is_power_of_two(), bins.len() + 1 == 2 * twiddles.len()];
 
         /// Writes the squared magnitude of each bin.
         ///
         /// # Safety
         /// There must be `len` bins and outputs.
-        unsafe fn energy(bins: *const Complex<i16>, output: *mut u32, len: usize);
+        unsafe fn energy(bins: *const Complex<i16>, output: *mut u32, len: usize)
+            requires [bins.is_aligned(), output.is_aligned()];
 
         /// The dot products of `values` with two rows of weights, which are as long.
         fn weigh(values: &[i32], weights: [&[i16]; 2]) -> [i64; 2];
@@ -451,6 +546,7 @@ pub mod signal {
         ///
         /// # Safety
         /// There must be `len` values and outputs.
-        unsafe fn scaled_logs(values: *const u32, shift: u32, scale: u32, output: *mut i16, len: usize);
+        unsafe fn scaled_logs(values: *const u32, shift: u32, scale: u32, output: *mut i16, len: usize)
+            requires [shift < 32, values.is_aligned(), output.is_aligned()];
     }
 }

@@ -16,6 +16,7 @@
 mod interface;
 #[allow(dead_code, unused_imports, reason = "each back end replaces some of it")]
 mod portable;
+mod preconditions;
 pub(crate) mod tiling;
 
 pub(crate) use interface::*;

@@ -5,6 +5,8 @@
 //! wide.
 
 use super::walk::{Axis, fits, split_run, walk};
+#[cfg(debug_assertions)]
+use crate::extent::Extent;
 use crate::in_out::InOut;
 use bytemuck::Pod;
 use core::marker::PhantomData;
@@ -16,6 +18,9 @@ pub struct Pair<'a, A, B, O> {
     output: *mut O,
     run: Axis,
     outer: &'a [Axis],
+    /// The left input, the right input and the output.
+    #[cfg(debug_assertions)]
+    extents: [Extent; 3],
     borrow: PhantomData<InOut<'a, (A, B), O>>,
 }
 
@@ -48,8 +53,20 @@ impl<'a, A: Pod, B: Pod, O: Pod> Pair<'a, A, B, O> {
             output: output.cast(),
             run,
             outer,
+            #[cfg(debug_assertions)]
+            extents: [Extent::of(left), Extent::of(right), Extent::of(output)],
             borrow: PhantomData,
         })
+    }
+
+    /// Whether a run lies inside all three, from offsets `at` of the inputs and from `output`.
+    #[cfg(debug_assertions)]
+    fn has_run(&self, at: &[usize; 3], output: *const O) -> bool {
+        let ([left, right, whole], len) = (self.extents, self.run.len as usize);
+        let along = |input: usize| [(len, self.run.strides[input] as usize)];
+        left.contains(self.left.wrapping_add(at[0]), &along(0))
+            && right.contains(self.right.wrapping_add(at[1]), &along(1))
+            && whole.contains(output, &[(len, 1)])
     }
 
     /// The innermost axis.
@@ -64,6 +81,8 @@ impl<'a, A: Pod, B: Pod, O: Pod> Pair<'a, A, B, O> {
     pub(super) fn each_run(&self, mut visit: impl FnMut(*const A, *const B, *mut O)) {
         let mut output = self.output;
         walk(self.outer, [0; 3], &mut |at| {
+            #[cfg(debug_assertions)]
+            debug_assert!(self.has_run(at, output));
             visit(self.left.wrapping_add(at[0]), self.right.wrapping_add(at[1]), output);
             output = output.wrapping_add(self.run.len as usize);
         });
@@ -73,6 +92,8 @@ impl<'a, A: Pod, B: Pod, O: Pod> Pair<'a, A, B, O> {
     #[inline]
     pub fn combine(mut self, f: impl Fn(A, B) -> O + Copy) {
         walk(self.outer, [0; 3], &mut |at| {
+            #[cfg(debug_assertions)]
+            debug_assert!(self.has_run(at, self.output));
             // The writes below cannot alias a local copy, so the compiler keeps it in registers.
             let (f, Axis { len, strides: [left_stride, right_stride, _] }) = (f, self.run);
             let (mut left, mut right) =

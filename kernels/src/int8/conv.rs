@@ -4,11 +4,14 @@
 //! The biases must have `(origin - input_zero) * sum(weights)` added, where `origin` comes from the
 //! back end's [`Tiling`].
 
+#[cfg(debug_assertions)]
+use super::operands::ConvExtents;
 use super::operands::{Filters, Runs};
 use super::spans::{self, Span, Steps};
 use super::{Needs, Parameters, Tiling, WindowLayer, strips};
 use crate::arch::bytes::copy_runs;
 use crate::arch::conv::{ConvTile, PIXELS, Tile};
+use crate::extent::Extent;
 use crate::in_out::InOut;
 use crate::isa::Isa;
 use crate::window::Axis;
@@ -81,12 +84,14 @@ pub fn conv<const RELU: bool>(
 // These two are not generic, so that they are compiled in this crate, with its optimisation level.
 #[inline(never)]
 unsafe fn multiply(tile: &mut Tile<'_>, pixels: usize, output: *mut i8) {
+    debug_assert!((1..=tile.capacity()).contains(&pixels));
     // SAFETY: this function has the same contract.
     unsafe { tile.multiply::<false>(pixels, output) }
 }
 
 #[inline(never)]
 unsafe fn multiply_relu(tile: &mut Tile<'_>, pixels: usize, output: *mut i8) {
+    debug_assert!((1..=tile.capacity()).contains(&pixels));
     // SAFETY: this function has the same contract.
     unsafe { tile.multiply::<true>(pixels, output) }
 }
@@ -108,6 +113,11 @@ fn run_pointwise(
     while left > 0 {
         let pixels = left.min(tile.capacity());
         let patch = |pixel: usize| input.wrapping_add(pixel.min(pixels - 1) * depth);
+        debug_assert!(Extent::of(io.pointers().0).contains(input, &[(pixels, depth), (depth, 1)]));
+        debug_assert!(
+            Extent::of(io.pointers().1)
+                .contains(output, &[(pixels, filters.pixel_step()), (filters.scales().len(), 1)])
+        );
         // SAFETY: the input and the output both have `left` more pixels.
         unsafe {
             tile.load(&core::array::from_fn(|at| Runs { start: patch(at), step: 0 }), 1, depth);
@@ -131,11 +141,17 @@ fn run_conv(
 ) -> Option<()> {
     layer.check(&mut io)?;
     let shape = PatchShape::of(layer);
+    #[cfg(debug_assertions)]
+    let whole_scratch = Extent::of(scratch);
     let (gathered, scratch) =
         scratch.split_at_mut_checked(shape.words.checked_mul(OWN_PATCHES)?)?;
     let (input, output) = io.pointers();
     for group in 0..layer.groups as usize {
         let filters = Filters::new(layer, parameters, group)?;
+        debug_assert!(shape.runs.0 * shape.runs.1 == filters.depth());
+        debug_assert!(
+            shape.runs.0 == 1 || shape.runs.1.is_multiple_of(Tiling::NATIVE.conv.run_multiple)
+        );
         let mut im2col = Im2col {
             shape,
             tile: Tile::new(&filters, output.len() / filters.pixel_step().max(1), scratch)?,
@@ -146,6 +162,13 @@ fn run_conv(
             gathered: gathered.as_mut_ptr(),
             patches: [Runs { start: core::ptr::null(), step: 0 }; PIXELS],
             waiting: 0,
+            #[cfg(debug_assertions)]
+            extents: ConvExtents {
+                input: Extent::of(input),
+                output: Extent::of(output),
+                scratch: whole_scratch,
+                filters: filters.scales().len(),
+            },
         };
         // SAFETY: the layer is checked, so its spans lie in the input and cover the output.
         unsafe {
@@ -235,6 +258,8 @@ struct Im2col<'a> {
     gathered: *mut u32,
     patches: [Runs; PIXELS],
     waiting: usize,
+    #[cfg(debug_assertions)]
+    extents: ConvExtents,
 }
 
 impl Im2col<'_> {
@@ -245,6 +270,10 @@ impl Im2col<'_> {
         let shape = &self.shape;
         let is_whole = span.rows.len() == shape.rows && span.columns.len() == shape.columns;
         let from = Runs { start: self.input.wrapping_add(span.input), step: shape.steps.down };
+        #[cfg(debug_assertions)]
+        debug_assert!(
+            self.extents.input.contains(from.start, &span.input_loops(shape.steps, shape.channels))
+        );
         // SAFETY: these are the span's patches.
         unsafe {
             match (is_whole, shape.in_place, shape.contiguous_rows) {
@@ -273,11 +302,14 @@ impl Im2col<'_> {
     unsafe fn take_any(&mut self, mut from: Runs, span: &Span, is_whole: bool) {
         let (rows, columns) = (span.rows.len(), span.columns.len());
         let row = self.shape.columns * self.shape.channels;
+        debug_assert!(span.rows.end <= self.shape.rows && span.columns.end <= self.shape.columns);
         let first_tap = span.rows.start * row + span.columns.start * self.shape.channels;
         for _ in 0..span.pixels {
             let (buffer, shape) = (self.next_buffer(), &self.shape);
             let patch = Runs { start: buffer.cast(), step: shape.runs.1 };
             let to = Runs { start: patch.start.wrapping_add(first_tap), step: row };
+            #[cfg(debug_assertions)]
+            debug_assert!(self.extents.scratch.contains(buffer, &[(shape.words, 1)]));
             // SAFETY: the span's taps are in the input, and the buffer holds a patch.
             unsafe {
                 if !is_whole {
@@ -306,6 +338,8 @@ impl Im2col<'_> {
         for _ in 0..pixels {
             // A patch that is not in place is one run, so the tile ignores its step.
             let patch = Runs { start: self.next_buffer().cast(), step: row };
+            #[cfg(debug_assertions)]
+            debug_assert!(self.extents.scratch.contains(patch.start, &[(rows, row), (row, 1)]));
             // SAFETY: the taps are in the input, and the buffer holds a patch.
             unsafe {
                 copy_runs(from, patch, rows, row);
@@ -357,6 +391,14 @@ impl Im2col<'_> {
             for unused in pixels..PIXELS {
                 self.patches[unused] = self.patches[0];
             }
+            #[cfg(debug_assertions)]
+            debug_assert!(self.patches.iter().all(|patch| {
+                let runs = [(self.shape.runs.0, patch.step), (self.shape.runs.1, 1)];
+                self.extents.input.contains(patch.start, &runs)
+                    || self.extents.scratch.contains(patch.start, &runs)
+            }));
+            #[cfg(debug_assertions)]
+            debug_assert!(self.extents.has_outputs(self.output, pixels, self.output_step));
             // SAFETY: each patch is complete, in the input or in a buffer, and has the shape's
             // runs.
             unsafe {

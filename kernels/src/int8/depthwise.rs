@@ -4,6 +4,8 @@ use super::operands::{DepthwiseFilters, Runs, Tap};
 use super::spans::{self, Steps};
 use super::{Needs, Parameters, Scales, Tiling, WindowLayer};
 use crate::arch;
+#[cfg(debug_assertions)]
+use crate::extent::Extent;
 use crate::in_out::InOut;
 use crate::isa::Isa;
 
@@ -52,6 +54,19 @@ pub fn depthwise(
                     (input, len) = (input.wrapping_add(steps.across), len + 1);
                 }
             }
+        }
+        #[cfg(debug_assertions)]
+        {
+            let reach = list[..len].iter().map(|tap| tap.input as usize + channels).max();
+            let (from, to) = (
+                input.cast::<i8>().wrapping_add(span.input),
+                output.cast::<i8>().wrapping_add(span.output),
+            );
+            debug_assert!(
+                Extent::of(input)
+                    .contains(from, &[(span.pixels, steps.pixel), (reach.unwrap_or(0), 1)])
+            );
+            debug_assert!(Extent::of(output).contains(to, &[(span.pixels * channels, 1)]));
         }
         let input = Runs { start: input.cast::<i8>().wrapping_add(span.input), step: steps.pixel };
         // SAFETY: the layer is checked, so the span's taps lie in the input and its pixels in the

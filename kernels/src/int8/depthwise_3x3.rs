@@ -11,6 +11,8 @@ use super::operands::{DepthwiseFilters, Runs};
 use super::{Needs, Parameters, Scales, Tiling, WindowLayer};
 use crate::arch::bytes::copy_runs;
 use crate::arch::depthwise_3x3::{copy_quads, filter};
+#[cfg(debug_assertions)]
+use crate::extent::Extent;
 use crate::in_out::InOut;
 use crate::isa::Isa;
 use crate::window::Axis;
@@ -161,6 +163,14 @@ pub fn depthwise_3x3(
     let gap = input.addr().wrapping_sub(output.addr());
     let skew =
         if gap < output.len() && can_run_in_place(layer) { gap.checked_rem(channels)? } else { 0 };
+    #[cfg(debug_assertions)]
+    let [source, staging, destination] = {
+        let end = output.cast::<i8>().wrapping_add(output.len());
+        debug_assert!(Extent::of(input).contains(end, &[(skew, 1)]));
+        let skewed =
+            Extent::of_access(output.cast::<i8>().wrapping_add(skew), &[(output.len(), 1)]);
+        [Extent::of(input), Extent::of(stage), skewed]
+    };
     let (input, target) = (input.cast::<i8>(), output.cast::<i8>().wrapping_add(skew));
 
     let staged = along.inside(0, len);
@@ -202,6 +212,14 @@ pub fn depthwise_3x3(
                 lines: band.lines,
                 len,
             };
+            #[cfg(debug_assertions)]
+            {
+                debug_assert!(stage_in.is_inside([(source, inputs), (staging, 4)]));
+                debug_assert!(stage_out.is_inside([(staging, 4), (destination, channels)]));
+                let (down, right) =
+                    ((band.lines, 4 * band.line_stride), (len, PITCH * band.stride));
+                debug_assert!(staging.contains(base, &[down, right, (3, PITCH), (3 * 4, 1)]));
+            }
             let stage = core::ptr::slice_from_raw_parts_mut(base.cast(), stage.len());
             // SAFETY: the layer is checked, and the stage holds the band's windows. The skew is
             // less than the gap, so the skewed output ends inside the input that it overlaps.
@@ -276,6 +294,17 @@ struct Transfer {
 }
 
 impl Transfer {
+    /// Whether the source and the target each lie inside an operand, with that many bytes in a
+    /// pixel.
+    #[cfg(debug_assertions)]
+    fn is_inside(&self, [from, to]: [(Extent, usize); 2]) -> bool {
+        let is_inside = |runs: Runs, line_step, (operand, bytes): (Extent, usize)| {
+            operand
+                .contains(runs.start, &[(self.lines, line_step), (self.len, runs.step), (bytes, 1)])
+        };
+        is_inside(self.from, self.line_steps[0], from) && is_inside(self.to, self.line_steps[1], to)
+    }
+
     /// Copies `bytes` bytes of each pixel. `from` and `to` are offsets within a pixel.
     ///
     /// # Safety
@@ -302,9 +331,10 @@ impl Transfer {
 /// Moves `len` bytes to a lower address. Calling `memmove` would link a kilobyte of code.
 ///
 /// # Safety
-/// The bytes must be readable at `from`, and writable at `to`.
+/// The bytes must be readable at `from`, and writable at `to`, which must not be above it.
 #[inline(always)]
 unsafe fn move_down(from: *const i8, to: *mut i8, len: usize) {
+    debug_assert!(to.addr() <= from.addr());
     let whole = len / 16 * 16;
     // SAFETY: every index is below `len`. The barrier and the volatile read stop the compiler from
     // turning the loops into `memmove`.

@@ -2,6 +2,8 @@
 //! end does not have to.
 
 use super::Requantize;
+#[cfg(debug_assertions)]
+use crate::extent::Extent;
 use crate::fixed::Multiplier;
 use crate::recurrent::lstm::gates::GateActivation;
 
@@ -48,12 +50,17 @@ impl<'a> Scales<'a> {
         len: usize,
         zero_point: i8,
     ) -> Option<Self> {
-        Some(Self {
+        let scales = Self {
             biases: of.biases.get(first..)?.get(..len)?,
             mantissas: of.mantissas.get(first..)?.get(..len)?,
             shifts: of.shifts.get(first..)?.get(..len)?,
             zero_point,
-        })
+        };
+        debug_assert!(scales.mantissas.iter().all(|&mantissa| mantissa >= 0));
+        debug_assert!(
+            scales.shifts.iter().all(|&shift| Requantize::SHIFTS.contains(&shift.into()))
+        );
+        Some(scales)
     }
 
     #[inline(always)]
@@ -212,6 +219,24 @@ impl<'a> Filters<'a> {
     }
 }
 
+/// The memory that one group of a convolution may touch.
+#[cfg(debug_assertions)]
+pub(super) struct ConvExtents {
+    pub input: Extent,
+    pub output: Extent,
+    pub scratch: Extent,
+    /// The number of filters in the group.
+    pub filters: usize,
+}
+
+#[cfg(debug_assertions)]
+impl ConvExtents {
+    /// Whether the output has the group's bytes of `pixels` pixels, `step` apart from `start`.
+    pub fn has_outputs(&self, start: *const i8, pixels: usize, step: usize) -> bool {
+        self.output.contains(start, &[(pixels, step), (self.filters, 1)])
+    }
+}
+
 /// The filters of a depthwise convolution.
 pub struct DepthwiseFilters<'a> {
     /// For each tap, a weight for each channel.
@@ -286,6 +311,7 @@ impl PoolWindow {
         mut state: T,
         f: impl Fn(T, [i8; N]) -> T,
     ) -> T {
+        debug_assert!(first + N <= self.channels);
         let (mut row, mut rows) = (self.input.start.wrapping_add(first), self.rows);
         loop {
             let (mut at, end) = (row, row.wrapping_add(self.columns * self.channels));

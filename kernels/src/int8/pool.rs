@@ -4,6 +4,8 @@ use super::WindowLayer;
 use super::operands::{PoolWindow, Runs};
 use super::spans::{self, Steps};
 use crate::arch;
+#[cfg(debug_assertions)]
+use crate::extent::Extent;
 use crate::in_out::InOut;
 
 /// The lead of both pools. Neither needs scratch.
@@ -36,6 +38,15 @@ fn pool(
     let (input, output) = io.pointers();
     let mut outcome = Some(());
     spans::for_each(layer, &mut |span| {
+        #[cfg(debug_assertions)]
+        {
+            let (from, to) = (
+                input.cast::<i8>().wrapping_add(span.input),
+                output.cast::<i8>().wrapping_add(span.output),
+            );
+            debug_assert!(Extent::of(input).contains(from, &span.input_loops(steps, channels)));
+            debug_assert!(Extent::of(output).contains(to, &[(span.pixels * channels, 1)]));
+        }
         let input = Runs { start: input.cast::<i8>().wrapping_add(span.input), step: steps.down };
         let mut window =
             PoolWindow { input, rows: span.rows.len(), columns: span.columns.len(), channels };

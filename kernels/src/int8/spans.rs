@@ -2,6 +2,8 @@
 //! the input.
 
 use super::WindowLayer;
+#[cfg(debug_assertions)]
+use crate::extent::Loop;
 use crate::window::Axis;
 use core::ops::Range;
 
@@ -17,6 +19,15 @@ pub(super) struct Span {
     pub output: usize,
     /// The number of pixels, at least one.
     pub pixels: usize,
+}
+
+#[cfg(debug_assertions)]
+impl Span {
+    /// The loops that read `channels` values at each tap of each pixel.
+    pub fn input_loops(&self, steps: Steps, channels: usize) -> [Loop; 4] {
+        let (rows, columns) = (self.rows.len(), self.columns.len());
+        [(self.pixels, steps.pixel), (rows, steps.down), (columns, steps.across), (channels, 1)]
+    }
 }
 
 /// The strides of a layer's input, in elements. A stride may wrap if it is too long ever to be

@@ -5,10 +5,14 @@
 //! strip in one call. A pointwise layer's input is already a strip, unless the back end needs it
 //! transposed.
 
+#[cfg(debug_assertions)]
+use super::operands::ConvExtents;
 use super::operands::{Filters, Runs};
 use super::spans::{self, Span, Steps};
 use super::{Parameters, WindowLayer};
 use crate::arch::strip::{self, Gemm, SPREAD, StripGemm};
+#[cfg(debug_assertions)]
+use crate::extent::Extent;
 use crate::in_out::InOut;
 
 /// See [`super::conv::pointwise`].
@@ -29,6 +33,7 @@ pub(super) fn pointwise(
         unsafe { Gemm::new(&filters, scratch)?.multiply(input, pixels, output) };
     } else {
         let (patches, scratch) = scratch.split_at_mut_checked(words(depth, SPREAD)?)?;
+        debug_assert!(size_of_val(patches) >= depth * SPREAD);
         let to = Runs { start: patches.as_mut_ptr().cast(), step: 1 };
         let mut gemm = Gemm::new(&filters, scratch)?;
         for first in (0..pixels).step_by(SPREAD) {
@@ -59,6 +64,7 @@ pub(super) fn conv(
     capacity: usize,
 ) -> Option<()> {
     layer.check(&mut io)?;
+    debug_assert!(capacity > 0 && (SPREAD == 1 || capacity == SPREAD));
     let (depth, channels) =
         (layer.depth(), layer.input_channels.checked_div(layer.groups)? as usize);
     let (patches, scratch) = scratch.split_at_mut_checked(words(depth, capacity)?)?;
@@ -66,6 +72,13 @@ pub(super) fn conv(
     for group in 0..layer.groups as usize {
         let filters = Filters::new(layer, parameters, group)?;
         let mut strip = Strip {
+            #[cfg(debug_assertions)]
+            extents: ConvExtents {
+                input: Extent::of(input),
+                output: Extent::of(output),
+                scratch: Extent::of(patches),
+                filters: filters.scales().len(),
+            },
             gemm: Gemm::new(&filters, scratch)?,
             steps: Steps::of(layer),
             channels,
@@ -110,6 +123,8 @@ struct Strip<'a> {
     patches: *mut i8,
     capacity: usize,
     waiting: usize,
+    #[cfg(debug_assertions)]
+    extents: ConvExtents,
 }
 
 impl Strip<'_> {
@@ -118,6 +133,10 @@ impl Strip<'_> {
     #[inline(always)]
     unsafe fn take(&mut self, span: &Span) {
         let (mut from, mut left) = (self.input.wrapping_add(span.input), span.pixels);
+        #[cfg(debug_assertions)]
+        debug_assert!(
+            self.extents.input.contains(from, &span.input_loops(self.steps, self.channels))
+        );
         while left > 0 {
             let pixels = left.min(self.capacity - self.waiting);
             // SAFETY: these are pixels of the span, and there is room for them.
@@ -149,6 +168,8 @@ impl Strip<'_> {
             (self.waiting == 0, SPREAD)
         };
         if pads {
+            #[cfg(debug_assertions)]
+            debug_assert!(self.extents.scratch.contains(to, &[(count * self.depth, 1)]));
             // SAFETY: these bytes are the strip's free patches.
             unsafe { strip::fill(to, self.padding, count * self.depth) };
         }
@@ -157,6 +178,12 @@ impl Strip<'_> {
         }
         let first = span.rows.start * self.row + span.columns.start * self.channels;
         let to = to.wrapping_add(first * SPREAD);
+        #[cfg(debug_assertions)]
+        debug_assert!(
+            self.extents
+                .scratch
+                .contains(to, &[(pixels, patch_step), (rows, self.row * SPREAD), (inside, SPREAD)])
+        );
         let is_contiguous = self.steps.across == self.channels;
         let (pieces, len) = if is_contiguous { (1, inside) } else { (columns, self.channels) };
         // Each tuple is a count, a stride in the input and a stride in the strip. The back end
@@ -186,6 +213,9 @@ impl Strip<'_> {
     unsafe fn flush(&mut self) {
         let pixels = core::mem::take(&mut self.waiting);
         if pixels > 0 {
+            debug_assert!(pixels <= self.capacity);
+            #[cfg(debug_assertions)]
+            debug_assert!(self.extents.has_outputs(self.output, pixels, self.output_step));
             // SAFETY: `pixels` patches have been gathered.
             unsafe { self.gemm.multiply(self.patches, pixels, self.output) };
             self.output = self.output.wrapping_add(pixels * self.output_step);

@@ -151,6 +151,7 @@ fn reorder<T: Pod, const N: usize>(
         return;
     }
 
+    debug_assert!(quarter.is_power_of_two());
     let bits = quarter.trailing_zeros();
     let mut put = |index: usize, [a, b, c, d]: [T; 4]| {
         let position = reverse_digits(index as u32, bits) as usize & (quarter - 1);

@@ -10,6 +10,7 @@ pub fn apply_window(mut frames: InOut<i16>, weights: &[i16], shift: u32) {
     let (input, output) = frames.pointers();
     for frame in 0..input.len().min(output.len()).checked_div(weights.len()).unwrap_or(0) {
         let start = frame * weights.len();
+        debug_assert!(start + weights.len() <= input.len().min(output.len()));
         // SAFETY: both have a whole frame from `start`.
         unsafe {
             let (input, output) = (input.cast::<i16>().add(start), output.cast::<i16>().add(start));
@@ -51,6 +52,7 @@ pub fn energy(mut bins: InOut<Complex<i16>, u32>, band: Range<usize>) {
     let start = band.start.min(end);
     bins.output()[..start].fill(0);
     let (input, output) = bins.pointers();
+    debug_assert!(start <= end && end <= input.len().min(output.len()));
     // SAFETY: both have at least `end` elements.
     unsafe {
         let input = input.cast::<Complex<i16>>().add(start);

@@ -216,6 +216,7 @@ impl FewInputs {
         finish: impl Fn(i32, B) -> i16,
     ) -> Option<()> {
         let Self { values: [a, b, c], len } = self;
+        debug_assert!((1..=FEW_INPUTS).contains(&len));
         let mut next = row(weights, 0, len * values.len())?.as_ptr();
         // A missing value is zero, so any weight of the row can stand in for its weight.
         let (second, third) = (len / 2, len - 1);
