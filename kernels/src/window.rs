@@ -33,7 +33,7 @@ impl Axis {
     }
 
     /// The taps of the window for `output` that are inside the input.
-    #[inline]
+    #[inline(always)]
     pub fn taps_inside(&self, output: usize) -> Range<usize> {
         let origin = self.position(output, 0);
         // Cheaper than `div_ceil`. The sum cannot overflow, because the distance fits an `isize`.

@@ -80,7 +80,8 @@ impl Convolution {
             let first_channel = filter / self.group_filters.max(1) as usize * group_depth;
             let weights = weights.get(filter * self.filter_len()..)?;
             let sum = taps.clone().try_fold(A::Sum::default(), |sum, (pixel, tap)| {
-                let xs = input.get(pixel * depth + first_channel..)?.get(..group_depth)?;
+                let start = pixel * depth + first_channel;
+                let xs = input.get(start..start + group_depth)?;
                 Some(arithmetic.add_dot(sum, xs, weights.get(tap * group_depth..)?))
             })?;
             *y = arithmetic.finish(sum, filter);

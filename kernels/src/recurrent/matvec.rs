@@ -111,8 +111,11 @@ pub(super) fn reference_sums(
     sums: &mut [i32],
 ) {
     arch::sums::start(bias, sums);
+    if values.is_empty() {
+        return;
+    }
     let term = |(&w, &x): (&i8, &i8)| i32::from(w) * (i32::from(x) - i32::from(zero_point));
-    for (sum, row) in sums.iter_mut().zip(rows(weights, values.len())) {
+    for (sum, row) in sums.iter_mut().zip(weights.chunks_exact(values.len())) {
         *sum = row.iter().zip(values).map(term).fold(*sum, i32::wrapping_add);
     }
 }

@@ -71,6 +71,13 @@ impl Buffer {
         self.first.max(other.first) <= self.last.min(other.last)
     }
 
+    /// The offsets at which this buffer would overwrite `other`, as a packed start and end.
+    #[inline(never)]
+    fn forbidden_offsets(&self, id: usize, other: &Self, other_id: usize) -> u64 {
+        let start = (other.offset + 1).saturating_sub(self.min_distance(id, other));
+        pack(start, other.offset.saturating_add(other.min_distance(other_id, self)))
+    }
+
     /// How far above this buffer, which is number `id`, `other` must start.
     fn min_distance(&self, id: usize, other: &Self) -> u32 {
         let may_overlap = usize::from(other.overlapping_output) == id && other.last == self.first;
@@ -170,25 +177,28 @@ fn place_in_order(
 /// The lowest offset at which buffer `id` overwrites no placed buffer that is live at the same
 /// time.
 fn lowest_free(
-    buffers: &mut [Buffer],
+    buffers: &[Buffer],
     id: usize,
     near: Range<usize>,
     long: &[u64],
     forbidden: &mut [u64],
 ) -> Option<u32> {
-    let (buffer, mut count) = (*buffers.get_mut(id)?, 0);
-    for position in near.start..near.end + long.len() {
-        let other_id = match long.get(position.wrapping_sub(near.end)) {
-            None => position,
-            Some(&other_id) if other_id < near.start as u64 => other_id as usize,
-            Some(_) => continue,
-        };
-        let other = buffers.get_mut(other_id)?;
-        if other.offset != UNPLACED && buffer.is_live_with(other) {
-            let start = (other.offset + 1).saturating_sub(buffer.min_distance(id, other));
-            let end = other.offset.saturating_add(other.min_distance(other_id, &buffer));
-            *forbidden.get_mut(count)? = pack(start, end);
-            count += 1;
+    let (buffer, mut count) = (buffers.get(id)?, 0);
+    let mut forbid = |other_id: usize, other: &Buffer| {
+        *forbidden.get_mut(count)? = buffer.forbidden_offsets(id, other, other_id);
+        count += 1;
+        Some(())
+    };
+    let conflicts = |other: &Buffer| other.offset != UNPLACED && buffer.is_live_with(other);
+    for (other, other_id) in buffers.get(near.clone())?.iter().zip(near.start..) {
+        if conflicts(other) {
+            forbid(other_id, other)?;
+        }
+    }
+    for &other_id in long {
+        let other = buffers.get(other_id as usize)?;
+        if (other_id as usize) < near.start && conflicts(other) {
+            forbid(other_id as usize, other)?;
         }
     }
     let forbidden = forbidden.get_mut(..count).unwrap_or_default();

@@ -8,6 +8,7 @@ use crate::operator::Operator;
 use crate::plan::{END, Entry, Header, Operand, Port, Space};
 use crate::tflite::{Model, Signature};
 use core::mem::offset_of;
+use core::ops::Range;
 
 pub use crate::lower::{Frames, InputShapes, Settings, Taps};
 
@@ -134,7 +135,8 @@ impl Lowering<'_> {
             let entry = *self.workspace.record::<Entry>(Entry::offset(index))?;
             self.each_scratch_operand(entry.start, &mut Self::resolve)?;
             for port in 0..entry.inputs + entry.outputs {
-                self.resolve(entry.port(port) + offset_of!(Port, data) as u32)?;
+                self.resolve(entry.port(port) + offset_of!(Port, data) as u32)
+                    .ok_or(Problem::BrokenPlan)?;
             }
         }
         let layout = Layout {
@@ -149,13 +151,13 @@ impl Lowering<'_> {
 
     /// Turns the buffer number in the operand at `at` into the buffer's offset.
     #[inline(never)]
-    fn resolve(&mut self, at: u32) -> Result<()> {
-        let operand = *self.workspace.record::<Operand>(at)?;
+    fn resolve(&mut self, at: u32) -> Option<()> {
+        let operand = *self.workspace.record::<Operand>(at).ok()?;
         if operand.space() == Space::Scratch {
-            let offset = self.workspace.buffer(operand.offset())?.offset;
-            *self.workspace.record(at)? = Operand::new(Space::Scratch, offset, operand.len);
+            let offset = self.workspace.buffer(operand.offset()).ok()?.offset;
+            *self.workspace.record(at).ok()? = Operand::new(Space::Scratch, offset, operand.len);
         }
-        Ok(())
+        Some(())
     }
 
     /// Fills in the entry at `at`.
@@ -178,8 +180,7 @@ impl Lowering<'_> {
         *self.workspace.record(at)? = entry;
         self.link = at + offset_of!(Entry, start) as u32;
         (0..inputs).try_for_each(|port| self.add_port(graph, &entry, port, signature))?;
-        self.keep_ports_live(&entry, 0..inputs, ports)?;
-        Ok(())
+        self.keep_ports_live(&entry, 0..inputs, ports).ok_or(Problem::BrokenPlan)
     }
 
     #[inline(never)]
@@ -194,22 +195,16 @@ impl Lowering<'_> {
         (entry.inputs..end).try_for_each(|port| self.add_port(graph, &entry, port, signature))?;
         self.hold_outputs.take().map_or(Ok(()), |hold| hold(self, graph, at))?;
         let first_kept = if self.settings.keep_inputs { 0 } else { entry.inputs };
-        self.keep_ports_live(&entry, first_kept..end, self.workspace.plan().len() as u32 - 1)?;
-        Ok(())
+        self.keep_ports_live(&entry, first_kept..end, self.workspace.plan().len() as u32 - 1)
+            .ok_or(Problem::BrokenPlan)
     }
 
     #[inline(never)]
-    fn keep_ports_live(
-        &mut self,
-        entry: &Entry,
-        ports: core::ops::Range<u32>,
-        time: u32,
-    ) -> Result<()> {
-        for port in ports {
-            let data = self.workspace.record::<Port>(entry.port(port))?.data;
-            self.keep_live(data, time)?;
-        }
-        Ok(())
+    fn keep_ports_live(&mut self, entry: &Entry, mut ports: Range<u32>, time: u32) -> Option<()> {
+        ports.try_for_each(|port| {
+            let data = self.workspace.record::<Port>(entry.port(port)).ok()?.data;
+            self.workspace.mark_live(data, time)
+        })
     }
 
     #[inline(never)]

@@ -102,6 +102,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// The plan before `at`, and from there on.
+    #[inline(never)]
     pub fn split_plan(&mut self, at: u32) -> Option<(&mut [u8], &mut [u8])> {
         self.bytes_at(0, self.plan_len)?.split_at_mut_checked(at as usize)
     }
@@ -159,10 +160,12 @@ impl<'a> Workspace<'a> {
         self.record(0)
     }
 
-    /// `index` is below the count that `add_tensors` was given.
+    /// Some of the records that `add_tensors` has reserved; none if they are past its end.
     #[inline(always)]
-    pub fn tensor(&mut self, index: usize) -> Result<&mut TensorRecord> {
-        self.record((self.tensors_at + index * size_of::<TensorRecord>()) as u32)
+    pub fn tensors(&mut self, first: usize, count: usize) -> &mut [TensorRecord] {
+        let bytes = self.bytes.get_mut(self.tensors_at + first * size_of::<TensorRecord>()..);
+        let bytes = bytes.and_then(|bytes| bytes.get_mut(..count * size_of::<TensorRecord>()));
+        bytes.and_then(|bytes| bytemuck::try_cast_slice_mut(bytes).ok()).unwrap_or_default()
     }
 
     pub fn buffer_count(&self) -> u32 {

@@ -5,6 +5,7 @@ use crate::arch::portable::float::{Quads, ROWS, accumulate_by};
 use core::arch::asm;
 
 /// Implements [`crate::arch::float::accumulate`].
+#[inline]
 pub fn accumulate(weights: &[f32], vector: &[f32], sums: &mut [f32]) {
     accumulate_by(products, weights, vector, sums);
 }

@@ -13,6 +13,7 @@ pub use wide::{wide, wide_scratch, wide_takes};
 use super::Convolution;
 use super::layer::samples;
 use crate::slices::copy;
+use crate::window::Axis;
 use bytemuck::Pod;
 use core::ops::Range;
 
@@ -42,16 +43,19 @@ trait Block {
 
 /// The size of the buffer for a gathered patch. It is zero if a patch is one pixel, which is read
 /// in place.
+#[inline(always)]
 fn patch_len(layer: &Convolution) -> usize {
-    let is_point = [layer.rows, layer.columns].iter().all(|axis| {
-        axis.taps == 1
-            && axis.taps_inside((axis.output as usize).saturating_sub(1)).len() == 1
-            && axis.padding == 0
-    });
-    if is_point { 0 } else { layer.filter_len() }
+    if is_point(&layer.rows) && is_point(&layer.columns) { 0 } else { layer.filter_len() }
 }
 
-#[inline]
+/// Whether each window is one tap inside the input.
+#[inline(always)]
+fn is_point(axis: &Axis) -> bool {
+    let last = axis.position((axis.output as usize).saturating_sub(1), 0);
+    axis.taps == 1 && axis.padding == 0 && last < axis.input as isize
+}
+
+#[inline(always)]
 fn convolve<B: Block>(
     layer: &Convolution,
     block: &mut B,
@@ -82,7 +86,7 @@ fn convolve<B: Block>(
 }
 
 /// Returns the inputs under an output pixel's window, in the order of a filter's weights.
-#[inline]
+#[inline(always)]
 fn patch<'a, T: Pod>(
     layer: &Convolution,
     image: &'a [T],

@@ -173,9 +173,7 @@ impl Lowering<'_> {
         if self.work.tensor_records > MAX_TENSOR_RECORDS {
             return Err(Problem::Limit(Limit::Tensors));
         }
-        for tensor in 0..stored.tensor_count() {
-            *self.workspace.tensor(graph.base + tensor)? = Zeroable::zeroed();
-        }
+        self.records(graph).fill(Zeroable::zeroed());
         self.count_reads(graph, stored.outputs, 1);
         for index in 0..stored.operator_count() {
             self.count_reads(graph, stored.operator_inputs(index), 1);
@@ -184,8 +182,9 @@ impl Lowering<'_> {
     }
 
     pub(crate) fn count_reads(&mut self, graph: &Graph<'_>, tensors: &[i32], change: i16) {
+        let records = self.records(graph);
         for &tensor in tensors {
-            if let Some(record) = self.record(graph, tensor)
+            if let Some(record) = records.get_mut(tensor as usize)
                 && record.reads_left != u16::MAX
             {
                 record.reads_left = record.reads_left.saturating_add_signed(change);

@@ -144,9 +144,9 @@ impl Lowering<'_> {
                 Space::Plan if self.folding => {
                     Operand::new(Space::Scratch, operand.offset(), operand.len)
                 }
+                Space::Scratch => self.keep_live(operand, at).map(|()| operand)?,
                 _ => operand,
             };
-            self.keep_live(operand, at)?;
         }
 
         if self.folding {
@@ -297,27 +297,25 @@ impl Lowering<'_> {
         let end = self.jump(Operand::NONE, false)?;
         self.set_jump_target(end, start)?;
         self.each_scratch_operand(start.0, &mut |cx, at| {
-            let operand = *cx.workspace.record::<Operand>(at)?;
-            if cx.workspace.buffer(operand.offset())?.first < start.0 {
-                cx.keep_live(operand, end.0)?;
-            }
-            Ok(())
-        })?;
-        Ok(())
+            let operand = *cx.workspace.record::<Operand>(at).ok()?;
+            let is_from_before = cx.workspace.buffer(operand.offset()).ok()?.first < start.0;
+            if is_from_before { cx.workspace.mark_live(operand, end.0) } else { Some(()) }
+        })
     }
 
     /// Calls `visit` with the offset of each scratch operand, from step `at` to the chain's end.
+    #[inline(always)]
     pub(crate) fn each_scratch_operand(
         &mut self,
         mut at: u32,
-        visit: &mut dyn FnMut(&mut Self, u32) -> Result<()>,
+        visit: &mut dyn FnMut(&mut Self, u32) -> Option<()>,
     ) -> Result<()> {
         while at != END {
             let header = *self.workspace.record::<StepHeader>(at)?;
             for index in 0..header.operand_count() {
                 let operand = StepHeader::operand_at(at, index);
                 if self.workspace.record::<Operand>(operand)?.space() == Space::Scratch {
-                    visit(self, operand)?;
+                    visit(self, operand).ok_or(Problem::BrokenPlan)?;
                 }
             }
             at = header.next;

@@ -29,10 +29,15 @@ impl Lowering<'_> {
         }
     }
 
+    /// The records of a subgraph's tensors.
+    #[inline(never)]
+    pub(super) fn records(&mut self, graph: &Graph<'_>) -> &mut [TensorRecord] {
+        self.workspace.tensors(graph.base, graph.stored.tensor_count())
+    }
+
     #[inline(never)]
     pub(crate) fn record(&mut self, graph: &Graph<'_>, index: i32) -> Option<&mut TensorRecord> {
-        let exists = (index as usize) < graph.stored.tensor_count();
-        exists.then(|| self.workspace.tensor(graph.base + index as usize))?.ok()
+        self.records(graph).get_mut(index as usize)
     }
 
     /// The record of a tensor that has been read from `graph`, and so has one.
@@ -42,7 +47,7 @@ impl Lowering<'_> {
         graph: &Graph<'_>,
         tensor: &Tensor<'_>,
     ) -> Result<&mut TensorRecord> {
-        self.workspace.tensor(graph.base + tensor.index as usize)
+        self.record(graph, tensor.index).ok_or(Problem::BrokenPlan)
     }
 
     /// A tensor that has been written, or is a constant or a variable.

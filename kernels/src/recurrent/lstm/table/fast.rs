@@ -164,12 +164,12 @@ pub(super) fn few_inputs_i8(
 ) -> Option<()> {
     let Table { params, weights, .. } = table;
     let (cells, frame) =
-        (params.dims.cells as usize, FewInputs::new(frame, params.input_zero_point)?);
+        (params.dims.cells as usize, FewInputs::new(frame, params.input_zero_point));
     each_gate(|gate| {
         let rescale = Rescale::new(params.input[gate]);
         let values = row_mut(gates, gate, cells)?;
         frame.multiply(weights.input[gate], weights.bias[gate], values, |sum, bias: i32| {
-            i16::saturate(rescale.apply(bias.wrapping_add(sum)))
+            Some(i16::saturate(rescale.apply(bias.wrapping_add(sum))))
         })
     })
 }
@@ -180,17 +180,19 @@ pub(super) fn few_inputs_i16(
     gates: &mut [i16],
 ) -> Option<()> {
     let Table { params, weights, .. } = table;
-    let (cells, frame) = (params.dims.cells as usize, FewInputs::new(frame, 0)?);
-    each_gate(|gate| {
+    let (cells, few) = (params.dims.cells as usize, FewInputs::new(frame, 0));
+    let narrow = each_gate(|gate| {
         let rescale = Rescale16x8::new(params.input[gate]);
         let values = row_mut(gates, gate, cells)?;
-        frame.multiply(weights.input[gate], weights.bias[gate], values, |sum, bias: i64| {
-            rescale.apply(bias.wrapping_add(sum.into()))
+        few.multiply(weights.input[gate], weights.bias[gate], values, |sum, bias: i64| {
+            rescale.apply_narrow(bias.wrapping_add(sum.into()).try_into().ok()?)
         })
-    })
+    });
+    // A call for the rare wide sum would cost the loop its registers, so start the frame again.
+    narrow.or_else(|| reference::input_i16(table, frame, gates))
 }
 
-/// A frame of one, two or three values, held in registers.
+/// A frame of one, two or three values.
 #[derive(Clone, Copy)]
 struct FewInputs {
     /// The values minus their zero point, then zeros.
@@ -200,31 +202,42 @@ struct FewInputs {
 
 impl FewInputs {
     #[inline(always)]
-    fn new<T: Integer>(frame: &[T], zero_point: i32) -> Option<Self> {
-        (1..=FEW_INPUTS).contains(&frame.len()).then_some(())?;
+    fn new<T: Integer>(frame: &[T], zero_point: i32) -> Self {
         let value = |at: usize| frame.get(at).map_or(0, |&x| x.into() - zero_point);
-        Some(Self { values: [value(0), value(1), value(2)], len: frame.len() })
+        Self { values: [value(0), value(1), value(2)], len: frame.len() }
     }
 
-    /// Sets each of `values` to `finish` of a row's dot product and its bias.
+    /// Sets each of `values` to `finish` of a row's dot product and its bias. Each length has a loop
+    /// of its own, which needs fewer registers than one loop for all.
     #[inline(always)]
     fn multiply<B: Copy>(
         self,
         weights: &[i8],
         biases: &[B],
         values: &mut [i16],
-        finish: impl Fn(i32, B) -> i16,
+        finish: impl Fn(i32, B) -> Option<i16>,
     ) -> Option<()> {
-        let Self { values: [a, b, c], len } = self;
-        debug_assert!((1..=FEW_INPUTS).contains(&len));
-        let mut next = row(weights, 0, len * values.len())?.as_ptr();
-        // A missing value is zero, so any weight of the row can stand in for its weight.
-        let (second, third) = (len / 2, len - 1);
-        for (value, &bias) in values.iter_mut().zip(biases) {
-            // SAFETY: there is a row for each value, and both offsets are inside a row.
-            let weight = |at: usize| i32::from(unsafe { *next.add(at) });
-            *value = finish(weight(0) * a + weight(second) * b + weight(third) * c, bias);
-            next = next.wrapping_add(len);
+        match self.len {
+            1 => self.multiply_rows::<1, B>(weights, biases, values, finish),
+            2 => self.multiply_rows::<2, B>(weights, biases, values, finish),
+            3 => self.multiply_rows::<3, B>(weights, biases, values, finish),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn multiply_rows<const LEN: usize, B: Copy>(
+        self,
+        weights: &[i8],
+        biases: &[B],
+        values: &mut [i16],
+        finish: impl Fn(i32, B) -> Option<i16>,
+    ) -> Option<()> {
+        let (rows, biases) =
+            (weights.as_chunks::<LEN>().0.get(..values.len())?, biases.get(..values.len())?);
+        for ((value, row), &bias) in values.iter_mut().zip(rows).zip(biases) {
+            let products = row.iter().zip(self.values).map(|(&weight, x)| i32::from(weight) * x);
+            *value = finish(products.sum(), bias)?;
         }
         Some(())
     }

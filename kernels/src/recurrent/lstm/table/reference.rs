@@ -4,7 +4,7 @@ use super::{Table, each_gate};
 use crate::fixed::Multiplier;
 use crate::recurrent::lstm::gates::{self, GateActivation, Scale};
 use crate::recurrent::matvec::reference_sums;
-use crate::slices::{self, row_mut};
+use crate::slices::row_mut;
 use crate::unary::Integer;
 
 pub(super) fn input_i8(table: &mut Table<'_, i8>, frame: &[i8], gates: &mut [i16]) -> Option<()> {
@@ -45,7 +45,7 @@ pub(super) fn input_i16(
     let Table { params, weights, .. } = table;
     each_gate(|gate| {
         let values = row_mut(gates, gate, params.dims.cells as usize)?;
-        let rows = slices::rows(weights.input[gate], frame.len()).zip(weights.bias[gate]);
+        let rows = weights.input[gate].chunks_exact(frame.len().max(1)).zip(weights.bias[gate]);
         for (value, (row, &bias)) in values.iter_mut().zip(rows) {
             *value = scaled_dot(row, frame, bias, params.input[gate]);
         }
@@ -63,7 +63,8 @@ pub(super) fn recurrent_i16(
     let terms = row_mut(matvec.sums, 0, hidden.len())?;
     each_gate(|gate| {
         let values = row_mut(gates, gate, hidden.len())?;
-        for (term, row) in terms.iter_mut().zip(slices::rows(weights.recurrent[gate], hidden.len()))
+        for (term, row) in
+            terms.iter_mut().zip(weights.recurrent[gate].chunks_exact(hidden.len().max(1)))
         {
             *term = scaled_dot(row, hidden, 0, params.recurrent[gate]).into();
         }
