@@ -36,11 +36,11 @@ impl Axis {
     #[inline(always)]
     pub fn taps_inside(&self, output: usize) -> Range<usize> {
         let origin = self.position(output, 0);
-        // Cheaper than `div_ceil`. The sum cannot overflow, because the distance fits an `isize`.
-        let round_up = usize::from(self.dilation.saturating_sub(1));
         let taps_before = |position: isize| {
-            let distance = (position - origin).max(0) as usize;
-            ((distance + round_up) / (round_up + 1)).min(self.taps as usize)
+            let (distance, dilation) =
+                ((position - origin).max(0) as usize, usize::from(self.dilation.max(1)));
+            // Cheaper than `div_ceil`. The sum cannot overflow, because the distance fits an `isize`.
+            ((distance + dilation - 1) / dilation).min(self.taps as usize)
         };
         taps_before(0)..taps_before(self.input as isize)
     }
