@@ -13,7 +13,9 @@ use crate::conform::case::Case;
 use crate::flash::check;
 use crate::process::{CommandExt, cargo};
 use crate::robustness::{mutate, networks, scaling};
-use crate::{conform, demo, differential, guards, lint, minimax, parallel, paths, setup, speech};
+use crate::{
+    conform, demo, differential, guards, lint, minimax, no_panic, parallel, paths, setup, speech,
+};
 
 /// Without `--full`, the boards besides the main one compile one case, and check one benchmark
 /// figure, in so many.
@@ -57,6 +59,7 @@ pub fn run(args: &Args) -> Result<()> {
     // Linking a benchmark uses one core, so those go in a lane beside all the rest.
     let mut lanes = [checks(&cases, args.full), benchmarks(args.full)];
     lanes[1].extend(adoption(args.full));
+    lanes[1].extend(no_panic_links(args.full));
     // This lane is the shorter one.
     lanes[1].extend([
         step("lint: format", lint::format),
@@ -178,6 +181,25 @@ fn checks(cases: &[Case], full: bool) -> Vec<Step<'_>> {
         steps.push(step("audio oracles", speech::compare_with_oracles));
         if let Some(corpus) = paths::public_models().map(|path| path.with_file_name("quantize")) {
             steps.push(step("quantize", move || crate::oracle::quantized_accuracy(&corpus)));
+        }
+    }
+    steps
+}
+
+/// Each link takes over a minute, so without `full` there is only one.
+fn no_panic_links(full: bool) -> Vec<Step<'static>> {
+    // The Cortex-M7 has the build of the M4.
+    let cores = testbeds().filter(|board| board.name != "qemu-m7");
+    let mut steps = Vec::new();
+    for board in [None].into_iter().chain(cores.map(Some)) {
+        let place = board.map_or("the host", |board| board.name);
+        for level in no_panic::OPT_LEVELS {
+            if full || (place, level) == (counts::MAIN_BOARD, "s") {
+                let args = no_panic::Args { board, opt_level: Some(level.into()) };
+                steps.push(step(format!("no panic on {place}, opt-level {level}"), move || {
+                    no_panic::run(&args)
+                }));
+            }
         }
     }
     steps
