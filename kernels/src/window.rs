@@ -37,10 +37,10 @@ impl Axis {
     pub fn taps_inside(&self, output: usize) -> Range<usize> {
         let origin = self.position(output, 0);
         let taps_before = |position: isize| {
-            let (distance, dilation) =
-                ((position - origin).max(0) as usize, usize::from(self.dilation.max(1)));
+            let distance = (position - origin).max(0) as usize;
             // Cheaper than `div_ceil`. The sum cannot overflow, because the distance fits an `isize`.
-            ((distance + dilation - 1) / dilation).min(self.taps as usize)
+            let round_up = usize::from(self.dilation.saturating_sub(1));
+            ((distance + round_up) / (round_up + 1)).min(self.taps as usize)
         };
         taps_before(0)..taps_before(self.input as isize)
     }
