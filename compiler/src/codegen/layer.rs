@@ -6,14 +6,13 @@ use std::sync::Arc;
 use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::in_out::InOut;
 use goldcrest_kernels::int8::WindowLayer;
-use goldcrest_kernels::window::Window;
 use goldcrest_plan::ops::AddParams;
 
 use super::gru::Gru;
 use super::lstm::Lstm;
-use super::{ImageLayout, recurrent};
 
 /// A layer that code can be generated for. All its tensors are int8, unless it is recurrent.
+/// Images are NHWC, as in the file.
 #[derive(Clone, Debug)]
 pub enum Layer {
     /// A convolution, a depthwise convolution or a fully connected layer.
@@ -22,9 +21,9 @@ pub enum Layer {
     Pool(Pool),
     /// The sum of two tensors of one shape.
     Add(Add),
-    /// An int8 or 16x8 LSTM. Its images are its bytes, in one row.
+    /// An int8 or 16x8 LSTM.
     Lstm(Box<Lstm>),
-    /// A 16x8 GRU or simple RNN. Its images are like an LSTM's.
+    /// A 16x8 GRU or simple RNN.
     Gru(Box<Gru>),
 }
 
@@ -75,33 +74,6 @@ pub struct Add {
     pub len: u32,
     /// The arithmetic, as the library kernel takes it.
     pub params: AddParams,
-}
-
-impl Layer {
-    /// The batches, rows, columns and channels of its input and of its output.
-    pub fn image_shapes(&self) -> [[u32; 4]; 2] {
-        match self {
-            Self::Convolution(Convolution { shape, .. }) | Self::Pool(Pool { shape, .. }) => {
-                let Window { batches, rows, columns } = shape.window;
-                [
-                    [batches, rows.input, columns.input, shape.input_channels],
-                    [batches, rows.output, columns.output, shape.output_channels],
-                ]
-            }
-            Self::Add(add) => [[1, 1, 1, add.len]; 2],
-            Self::Lstm(lstm) => {
-                recurrent::operand_bytes(&lstm.sequence, lstm.element_bytes).map(|n| [1, 1, 1, n])
-            }
-            Self::Gru(gru) => {
-                recurrent::operand_bytes(&gru.params.sequence, 2).map(|n| [1, 1, 1, n])
-            }
-        }
-    }
-
-    /// The layouts that its input and its output have in the file.
-    pub fn interleaved_layouts(&self) -> [ImageLayout; 2] {
-        self.image_shapes().map(ImageLayout::interleaved)
-    }
 }
 
 impl Convolution {

@@ -7,7 +7,6 @@
 //! | File | Job |
 //! |---|---|
 //! | `layer` | what a layer computes, whatever the kernel |
-//! | `image_layout` | where the elements of an image are |
 //! | `requantize_search`, `add_formula` | constants with which a cheaper formula gives the same bits |
 //! | `assembly` | assembly text with labels and shared routines |
 //! | `link` | all the functions of a model as one block of code |
@@ -34,7 +33,6 @@ mod assembly;
 mod dsp;
 pub mod gru;
 mod helium;
-mod image_layout;
 mod layer;
 mod link;
 pub mod lstm;
@@ -49,7 +47,6 @@ mod winograd;
 
 pub use add_formula::AddFormula;
 pub use assembly::{Assembly, Label};
-pub use image_layout::ImageLayout;
 pub use layer::{Add, Convolution, Filters, Layer, Pool, PoolKind};
 pub use link::link;
 pub use requantize_search::{LinearRequantize, RequantizeScales};
@@ -63,9 +60,6 @@ use crate::Optimize;
 pub struct Backend {
     /// Each is asked about every layer.
     pub generators: &'static [Generator],
-    /// The layouts besides [`ImageLayout::interleaved`] in which some generator would like to get
-    /// a layer's input. The layer before it is asked whether it can write them.
-    pub input_layouts: fn(&Layer) -> Vec<ImageLayout>,
 }
 
 /// Offers the ways that it has to run a layer; none if it cannot.
@@ -101,10 +95,6 @@ pub struct Request<'a> {
     /// What it computes. In a model that runs row by row, this is one band of the layer. The bands
     /// share their weights and their code wherever those come out as the same bytes.
     pub layer: &'a Layer,
-    /// The layout of its input.
-    pub input: ImageLayout,
-    /// The layout of its output.
-    pub output: ImageLayout,
     /// The address of each input is a multiple of this: 1, 2, 4 or 8.
     pub input_align: u32,
     /// The address of the output is a multiple of this.

@@ -60,7 +60,7 @@ pub fn layer(seed: u64) -> Graph {
             let input = net.input(&shape);
             depthwise(&mut net, input, is_usual)
         }
-        // Between two others, a depthwise layer can have its images in another layout.
+        // Between two others, a depthwise layer shares memory with both.
         9 | 10 => {
             let input = net.input(&shape);
             let before = conv(&mut net, input, is_usual);

@@ -21,7 +21,6 @@ pub(super) static BACKEND: Backend = Backend {
         scalar::pool::candidates::<Armv6m>,
         scalar::add::candidates::<Armv6m>,
     ],
-    input_layouts: |_| Vec::new(),
 };
 
 /// Writes Thumb code, with or without the 32-bit instructions of Thumb-2.

@@ -20,7 +20,6 @@ pub(super) static BACKEND: Backend = Backend {
         scalar::pool::candidates::<Armv7m>,
         scalar::add::candidates::<Armv7m>,
     ],
-    input_layouts: |_| Vec::new(),
 };
 
 /// Writes ARMv7-M code.

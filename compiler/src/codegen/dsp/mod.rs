@@ -40,7 +40,6 @@ pub(super) static BACKEND: Backend = Backend {
         pool::candidates,
         add::candidates,
     ],
-    input_layouts: |_| Vec::new(),
 };
 
 /// The largest divisor of every one of `counts` that is at most `limit`.

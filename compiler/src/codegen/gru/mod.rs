@@ -152,7 +152,7 @@ pub fn candidates<'a>(isa: Isa, request: &Request<'a>) -> Vec<Candidate<'a>> {
 
 fn candidate<'a>(gru: &'a Gru, request: &Request) -> Option<Candidate<'a>> {
     let projections = gru.projections(request.optimize);
-    if !recurrent::has_plain_operands(request, 2) || !projections.iter().all(Projection::fits) {
+    if !recurrent::has_aligned_operands(request, 2) || !projections.iter().all(Projection::fits) {
         return None;
     }
     let function = gru.schedule(&projections).function(request.max_part_cycles)?;

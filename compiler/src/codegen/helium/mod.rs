@@ -35,7 +35,7 @@ type Code = vector::Code<schedule::Pipeline>;
 /// The bytes of a vector.
 const VECTOR: u32 = 16;
 
-pub const BACKEND: Backend = Backend { generators: &[candidates], input_layouts: |_| Vec::new() };
+pub const BACKEND: Backend = Backend { generators: &[candidates] };
 
 fn candidates<'a>(request: &Request<'a>) -> Vec<Candidate<'a>> {
     let bodies = match request.layer {

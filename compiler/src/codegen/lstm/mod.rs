@@ -83,7 +83,8 @@ pub fn candidates<'a>(isa: Isa, request: &Request<'a>) -> Vec<Candidate<'a>> {
 
 fn candidates_of<'a, C: Core>(request: &Request<'a>) -> Vec<Candidate<'a>> {
     let Layer::Lstm(lstm) = request.layer else { return Vec::new() };
-    if !recurrent::has_plain_operands(request, lstm.element_bytes) || !lstm.has_usual_cell_scale() {
+    if !recurrent::has_aligned_operands(request, lstm.element_bytes) || !lstm.has_usual_cell_scale()
+    {
         return Vec::new();
     }
     let tilings = C::tilings(lstm).into_iter().filter(|tiling| tiling.frames <= lstm.frames());

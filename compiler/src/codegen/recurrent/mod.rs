@@ -14,19 +14,9 @@ pub mod dsp_activation;
 pub mod schedule;
 pub mod tables;
 
-use goldcrest_kernels::recurrent::Sequence;
-
 use super::Request;
 
-/// The bytes of a layer's input and of its output.
-pub fn operand_bytes(sequence: &Sequence, element_bytes: u32) -> [u32; 2] {
-    let frames = sequence.frames() as u32;
-    let results = if sequence.flags & Sequence::LAST_ONLY != 0 { sequence.batches } else { frames };
-    [frames * sequence.input_size, results * sequence.output_size].map(|len| len * element_bytes)
-}
-
-/// Whether the input and the output are laid out as in the file, with aligned elements.
-pub fn has_plain_operands(request: &Request, element_bytes: u32) -> bool {
-    [request.input, request.output] == request.layer.interleaved_layouts()
-        && request.input_align.min(request.output_align) >= element_bytes
+/// Whether the elements of the input and the output are aligned.
+pub fn has_aligned_operands(request: &Request, element_bytes: u32) -> bool {
+    request.input_align.min(request.output_align) >= element_bytes
 }

@@ -20,7 +20,6 @@ pub(super) static BACKEND: Backend = Backend {
         scalar::pool::candidates::<Rv32>,
         scalar::add::candidates::<Rv32>,
     ],
-    input_layouts: |_| Vec::new(),
 };
 
 /// Writes RV32IM code.

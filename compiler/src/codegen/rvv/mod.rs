@@ -31,7 +31,7 @@ use requantize::Requantize;
 
 type Code = vector::Code<instructions::VectorType>;
 
-pub const BACKEND: Backend = Backend { generators: &[candidates], input_layouts: |_| Vec::new() };
+pub const BACKEND: Backend = Backend { generators: &[candidates] };
 
 fn candidates<'a>(request: &Request<'a>) -> Vec<Candidate<'a>> {
     let bodies = match request.layer {

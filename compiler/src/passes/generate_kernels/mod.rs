@@ -63,13 +63,6 @@ fn rewrite(entry: &mut Entry, target: &Target, way: &Way) {
             // A buffer is placed by its lead, and must stay aligned.
             let lead = candidate.lead.map(|lead| lead.next_multiple_of(ALIGN as u32));
             step.lead = lead.filter(|_| way.may_overlap);
-            for (operand, layout) in
-                [(&mut step.inputs[0], way.input), (&mut step.outputs[0], way.output)]
-            {
-                if let Some(id) = operand.buffer().filter(|_| operand.len != layout.bytes) {
-                    (operand.len, entry.buffers[id.0]) = (layout.bytes, Buffer::new(layout.bytes));
-                }
-            }
         }
     }
 }

@@ -4,7 +4,7 @@ use goldcrest_plan::plan::ALIGN;
 
 use super::describe::{Part, Target};
 use crate::Options;
-use crate::codegen::{Backend, Candidate, ImageLayout, Layer, Request, gru, lstm};
+use crate::codegen::{Backend, Candidate, Layer, Request, gru, lstm};
 use crate::program::{Buffer, Entry, Lifetime, LiveBytes, Operand, Operation, Step};
 
 /// A library kernel is taken to need this many times the cycles of the slowest generated one.
@@ -20,8 +20,6 @@ pub(super) struct EntryOptions<'a> {
 }
 
 pub(super) struct LayerOptions<'a> {
-    /// Whether its input is the output of the layer before it, in any layout that both can use.
-    pub follows: bool,
     /// The first is the library's kernel.
     pub ways: Vec<Way<'a>>,
 }
@@ -29,8 +27,6 @@ pub(super) struct LayerOptions<'a> {
 pub(super) struct Way<'a> {
     /// One for each part of the target; none for the library's kernel.
     pub candidates: Vec<Candidate<'a>>,
-    pub input: ImageLayout,
-    pub output: ImageLayout,
     /// Whether the step is the last to read its input, and the first to write its output.
     pub may_overlap: bool,
     pub cycles: u64,
@@ -50,18 +46,7 @@ pub(super) fn list<'a>(
     let lifetimes = entry.lifetimes(keeps_inputs);
     let (live, shared) = (LiveBytes::new(entry, &lifetimes), entry.shared_bytes(&lifetimes));
     let survey = Survey { entry, lifetimes, live, shared, backend, options };
-    // For each target, the other layouts that its input may have.
-    let follows =
-        |index: usize| index > 0 && survey.is_private(&targets[index - 1], &targets[index]);
-    let layouts = targets.iter().enumerate().map(|(index, target)| match follows(index) {
-        true => (backend.input_layouts)(&target.parts[0].layer),
-        false => Vec::new(),
-    });
-    let layouts: Vec<_> = layouts.chain([Vec::new()]).collect();
-    let layers = targets.iter().enumerate().map(|(index, target)| LayerOptions {
-        follows: follows(index),
-        ways: survey.ways(target, &layouts[index], &layouts[index + 1]),
-    });
+    let layers = targets.iter().map(|target| LayerOptions { ways: survey.ways(target) });
     EntryOptions { layers: layers.collect(), peak: entry.live_bytes(keeps_inputs) }
 }
 
@@ -88,21 +73,6 @@ impl Survey<'_> {
         self.lifetimes[operand.buffer()?.0]
     }
 
-    /// Whether the image that `writer` makes is seen by `reader` alone, with the same shape.
-    fn is_private(&self, writer: &Target, reader: &Target) -> bool {
-        let [writer, reader] = [writer, reader].map(|target| &target.parts[0]);
-        let [first, last] = [writer, reader].map(|part| Lifetime::time_of(part.position.step));
-        let [from, to] = [writer, reader].map(|part| part.position.step(&self.entry.steps));
-        let (image, shape) = (&from.outputs[0], writer.layer.image_shapes()[1]);
-        [writer.position.band, reader.position.band] == [None; 2]
-            && first + 1 == last
-            && self.lifetime(image) == Some(Lifetime { first, last })
-            && to.inputs[0] == *image
-            && !to.inputs[1..].contains(image)
-            && shape == reader.layer.image_shapes()[0]
-            && shape[0] == 1
-    }
-
     fn may_overlap(&self, part: &Part) -> bool {
         let Step { inputs, outputs, .. } = part.position.step(&self.entry.steps);
         let now = Lifetime::time_of(part.position.step);
@@ -112,30 +82,17 @@ impl Survey<'_> {
             && !inputs[1..].iter().any(|other| other.buffer() == inputs[0].buffer())
     }
 
-    fn ways<'a>(
-        &self,
-        target: &'a Target,
-        inputs: &[ImageLayout],
-        outputs: &[ImageLayout],
-    ) -> Vec<Way<'a>> {
+    fn ways<'a>(&self, target: &'a Target) -> Vec<Way<'a>> {
         let mut ways = vec![self.library_way(target)];
-        let or_interleaved = |layouts: &[ImageLayout]| {
-            [None].into_iter().chain(layouts.iter().copied().map(Some)).collect::<Vec<_>>()
-        };
-        for input in or_interleaved(inputs) {
-            for output in or_interleaved(outputs) {
-                let offers = target.parts.iter().map(|part| self.candidates(part, input, output));
-                let mut offers: Vec<_> = offers.collect();
-                // Every band must use the same kernel, or each would need its own weights.
-                for first in std::mem::take(&mut offers[0]) {
-                    let name = first.name;
-                    let others = offers[1..].iter_mut().map(|offered| {
-                        Some(offered.remove(offered.iter().position(|other| other.name == name)?))
-                    });
-                    if let Some(all) = [Some(first)].into_iter().chain(others).collect() {
-                        ways.push(self.generated_way(target, all, input, output));
-                    }
-                }
+        let mut offers: Vec<_> = target.parts.iter().map(|part| self.candidates(part)).collect();
+        // Every band must use the same kernel, or each would need its own weights.
+        for first in std::mem::take(&mut offers[0]) {
+            let name = first.name;
+            let others = offers[1..].iter_mut().map(|offered| {
+                Some(offered.remove(offered.iter().position(|other| other.name == name)?))
+            });
+            if let Some(all) = [Some(first)].into_iter().chain(others).collect() {
+                ways.push(self.generated_way(target, all));
             }
         }
         let slowest = ways.iter().max_by_key(|way| way.cycles).expect("there is one");
@@ -146,18 +103,10 @@ impl Survey<'_> {
         ways
     }
 
-    fn candidates<'a>(
-        &self,
-        part: &'a Part,
-        input: Option<ImageLayout>,
-        output: Option<ImageLayout>,
-    ) -> Vec<Candidate<'a>> {
+    fn candidates<'a>(&self, part: &'a Part) -> Vec<Candidate<'a>> {
         let step = part.position.step(&self.entry.steps);
-        let interleaved = part.layer.interleaved_layouts();
         let request = Request {
             layer: &part.layer,
-            input: input.unwrap_or(interleaved[0]),
-            output: output.unwrap_or(interleaved[1]),
             input_align: step.inputs.iter().map(alignment).min().unwrap_or(1),
             output_align: alignment(&step.outputs[0]),
             optimize: self.options.optimize,
@@ -174,12 +123,9 @@ impl Survey<'_> {
         let part = &target.parts[0];
         let (step, time) =
             (part.position.step(&self.entry.steps), Lifetime::time_of(part.position.step));
-        let [input, output] = part.layer.interleaved_layouts();
         let constants = step.inputs[1..].iter().filter_map(Operand::bytes);
         Way {
             candidates: Vec::new(),
-            input,
-            output,
             may_overlap: self.may_overlap(part),
             cycles: 0,
             constant_bytes: constants.map(|bytes| bytes.len() as u64).sum(),
@@ -188,15 +134,8 @@ impl Survey<'_> {
         }
     }
 
-    fn generated_way<'a>(
-        &self,
-        target: &Target,
-        candidates: Vec<Candidate<'a>>,
-        input: Option<ImageLayout>,
-        output: Option<ImageLayout>,
-    ) -> Way<'a> {
+    fn generated_way<'a>(&self, target: &Target, candidates: Vec<Candidate<'a>>) -> Way<'a> {
         let library = self.library_way(target);
-        let (input, output) = (input.unwrap_or(library.input), output.unwrap_or(library.output));
         let index = target.parts[0].position.step;
         let scratch = candidates.iter().map(|c| c.scratch_bytes).max().unwrap_or(0);
         // What the way adds to the live bytes, and what it frees.
@@ -206,21 +145,14 @@ impl Survey<'_> {
             }
             step => {
                 let lead = candidates[0].lead.filter(|_| library.may_overlap);
-                let [new_in, new_out] = [input.bytes, output.bytes].map(rounded);
-                let overlap =
-                    lead.map_or(0, |lead| new_in.min(new_out.saturating_sub(lead.into())));
+                let [input, output] = [&step.inputs[0], &step.outputs[0]].map(|o| rounded(o.len));
+                let overlap = lead.map_or(0, |lead| input.min(output.saturating_sub(lead.into())));
                 let old_scratch = step.outputs[1..].last().map_or(0, |scratch| scratch.len);
-                let old = [library.input.bytes, library.output.bytes, old_scratch].map(rounded);
-                (
-                    new_in + new_out + u64::from(self.shared[index]),
-                    old.iter().sum::<u64>() + overlap,
-                )
+                (u64::from(self.shared[index]), rounded(old_scratch) + overlap)
             }
         };
         let parts = target.parts.iter().zip(&candidates);
         Way {
-            input,
-            output,
             cycles: parts.map(|(part, candidate)| u64::from(part.rounds) * candidate.cycles).sum(),
             constant_bytes: candidates[0].constant_bytes.into(),
             code_bytes: candidates[0].code_bytes.into(),

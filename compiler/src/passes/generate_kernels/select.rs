@@ -1,7 +1,7 @@
 //! Chooses a way to run each layer.
 //!
 //! A way costs its share of the model's cycles, plus its shares of flash and of RAM times their
-//! prices. Neighbours must agree on the layout between them, so each entry is a shortest path.
+//! prices.
 
 use super::options::{EntryOptions, LayerOptions, Way};
 use crate::Optimize;
@@ -62,8 +62,8 @@ pub(super) fn select<'w, 'a>(
             let floor = entry.layers.iter().filter_map(least_live).max().unwrap_or(0);
             let all_ram = (entry.peak + TYPICAL_STACK_BYTES) as f64;
             let above = |way: &Way, bytes| way.live_bytes.saturating_sub(bytes) as f64 / all_ram;
-            let path = |peak: u64| {
-                shortest_path(&entry.layers, |way| {
+            let cheapest = |peak: u64| {
+                cheapest_ways(&entry.layers, |way| {
                     way.cycles as f64 / all_cycles
                         + constants_price * way.constant_bytes as f64 / all_flash
                         + prices.flash * way.code_bytes as f64 / all_flash
@@ -72,9 +72,9 @@ pub(super) fn select<'w, 'a>(
                 })
             };
             // If one layer has paid for a higher peak, the others need not pay for it again.
-            let first = path(entry.peak);
+            let first = cheapest(entry.peak);
             match first.iter().map(|way| way.live_bytes).max() {
-                Some(peak) if peak > entry.peak => path(peak),
+                Some(peak) if peak > entry.peak => cheapest(peak),
                 _ => first,
             }
         };
@@ -88,34 +88,12 @@ pub(super) fn select<'w, 'a>(
     entries.iter().map(|entry| entry.layers.iter().map(|layer| &layer.ways[0]).collect()).collect()
 }
 
-fn shortest_path<'w, 'a>(
+fn cheapest_ways<'w, 'a>(
     layers: &'w [LayerOptions<'a>],
     cost: impl Fn(&Way) -> f64,
 ) -> Vec<&'w Way<'a>> {
-    // For each way of each layer: the least cost up to there, and the way of the layer before.
-    let mut best: Vec<Vec<(f64, usize)>> = Vec::new();
-    let cheapest = |totals: &mut dyn Iterator<Item = (f64, usize)>| {
-        totals.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((f64::INFINITY, 0))
+    let cheapest = |layer: &'w LayerOptions<'a>| {
+        layer.ways.iter().min_by(|a, b| cost(a).total_cmp(&cost(b))).expect("it has the library's")
     };
-    for (index, layer) in layers.iter().enumerate() {
-        let through = |way: &Way| {
-            let Some(totals) = best.last() else { return (cost(way), 0) };
-            let before = layers[index - 1].ways.iter().zip(totals).enumerate();
-            let fitting =
-                before.filter(|(_, (other, _))| !layer.follows || other.output == way.input);
-            cheapest(&mut fitting.map(|(at, (_, total))| (total.0 + cost(way), at)))
-        };
-        let totals = layer.ways.iter().map(through).collect();
-        best.push(totals);
-    }
-
-    let ends = best.last().into_iter().flatten().enumerate();
-    let mut at = cheapest(&mut ends.map(|(at, total)| (total.0, at))).1;
-    let mut path = Vec::new();
-    for (layer, totals) in layers.iter().zip(&best).rev() {
-        path.push(&layer.ways[at]);
-        at = totals[at].1;
-    }
-    path.reverse();
-    path
+    layers.iter().map(cheapest).collect()
 }
