@@ -203,7 +203,7 @@ impl FloatClamp {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -218,21 +218,113 @@ mod tests {
         assert_eq!(of(1e-12), (0, 0));
     }
 
+    #[test]
+    fn a_multiplier_is_the_nearest_to_its_real() {
+        let digits = [1.0, 1.0 + 0.4 / 2f64.powi(30), 1.0 + 0.6 / 2f64.powi(30), 1.37, 1.999];
+        for (power, digits) in (-32..30).flat_map(|power| digits.map(|digits| (power, digits))) {
+            let mantissa = (digits * 2f64.powi(30)).round() as i32;
+            let expected = Multiplier { mantissa, shift: power + 1 };
+            assert_eq!(Multiplier::from_real(digits * 2f64.powi(power)), expected);
+        }
+        assert_eq!(Multiplier::from_real(2f64.powi(-33)), Multiplier::default());
+        let greatest = Multiplier { mantissa: i32::MAX, shift: 30 };
+        assert_eq!(Multiplier::from_real(2f64.powi(30)), greatest);
+    }
+
+    #[track_caller]
+    fn assert_ratio_equals_f64(a: f32, b: f32, c: f32) {
+        let real = f64::from(a) * f64::from(b) / f64::from(c);
+        assert_eq!(Multiplier::from_scales(a, b, c), Multiplier::from_real(real), "{a} {b} {c}");
+    }
+
     /// Random scales almost never come this near to a tie, where the rounding of `f64` decides.
     #[test]
     fn ratios_near_a_tie_round_as_f64_does() {
         let mut near = 0;
-        for (a, c) in [(0xab_cdefu64, 0xff_fff1u64), (0xff_ff01, 0x80_0003), (0x80_0001, 0x80_0003)]
-        {
-            let is_near = |b: &u64| [7, 8].iter().any(|point| (((a * b) << point) + 8) % c <= 16);
-            for b in (1 << 23..1 << 24).filter(is_near) {
-                let [a, b, c] = [a as f32, b as f32, (c << 24) as f32];
-                let real = f64::from(a) * f64::from(b) / f64::from(c);
-                assert_eq!(Multiplier::from_scales(a, b, c), Multiplier::from_real(real));
-                near += 1;
+        for c in [0x80_0009u64, 0xc0_0005, 0xff_fffd] {
+            // `c` is prime, so the inverse of `x` is `x^(c - 2)`.
+            let inverse = |x: u64| {
+                (0..24).rev().fold(1, |y, bit| y * y % c * x.pow((c as u32 - 2) >> bit & 1) % c)
+            };
+            for (a, point) in (0x80_0001..1 << 24).step_by(0x6_789b).flat_map(|a| [(a, 7), (a, 8)])
+            {
+                // With these, `a * b * 2^point` is within 8 of a multiple of `c`.
+                let factors = (c - 8..=c + 8).map(|rest| rest * inverse((a << point) % c) % c);
+                for b in factors.flat_map(|b| [b, b + c]).filter(|b| b >> 23 == 1) {
+                    assert_ratio_equals_f64(a as f32, b as f32, (c << 24) as f32);
+                    near += 1;
+                }
             }
         }
-        assert!(near > 30, "{near}");
+        assert!(near > 1000, "{near}");
+    }
+
+    #[test]
+    fn ratios_of_subnormal_equal_and_zero_scales() {
+        let scales = [1e-45, 3e-42, 1.1e-38, f32::MIN_POSITIVE, 1e-30, 0.3, 0.5, 1.0, 1e30, 3e38];
+        for (a, b) in scales.into_iter().flat_map(|a| scales.map(|b| (a, b))) {
+            scales.into_iter().for_each(|c| assert_ratio_equals_f64(a, b, c));
+            for [a, b, c] in [[0.0, a, b], [a, 0.0, b], [a, b, 0.0]] {
+                assert_eq!(Multiplier::from_scales(a, b, c), Multiplier::default());
+            }
+        }
+    }
+
+    /// Each power of two with its neighbours, and a few other values, in both signs.
+    pub(crate) fn values() -> impl Iterator<Item = i32> {
+        let near_powers = (0..32).flat_map(|bit| [-1, 0, 1].map(|by| by + (1i64 << bit)));
+        let magnitudes = near_powers.chain([6, 77, 12_345, 0x12_3456, 0x5555_5555]);
+        magnitudes.flat_map(|x| [x, -x]).filter_map(|x| x.try_into().ok())
+    }
+
+    /// The least, the greatest and a few other mantissas, with every shift.
+    pub(crate) fn multipliers() -> impl Iterator<Item = Multiplier> {
+        let mantissas = [1 << 30, 0x4000_7fff, 0x4000_8000, 0x5a82_799a, 0x7ffe_7fff, i32::MAX];
+        (-31..=30).flat_map(move |shift| mantissas.map(|mantissa| Multiplier { mantissa, shift }))
+    }
+
+    /// `x / 2^shift`, with halves rounded up.
+    fn nearest(x: i128, shift: i32) -> i128 {
+        (2 * x + (1 << shift)).div_euclid(2 << shift)
+    }
+
+    #[test]
+    fn a_multiplier_rounds_twice() {
+        for (by, x) in multipliers().flat_map(|by| values().map(move |x| (by, x))) {
+            let shifted = i128::from(x) << by.shift.max(0);
+            let high = nearest(i128::from(shifted as i32) * i128::from(by.mantissa), 31);
+            let expected = (high as f64 / 2f64.powi(-by.shift.min(0))).round() as i32;
+            assert_eq!(by.apply(x), expected, "{by:?} {x}");
+
+            let saturated = by.apply_saturating(x);
+            match i32::try_from(shifted) {
+                Ok(_) => assert_eq!(saturated, expected, "{by:?} {x}"),
+                Err(_) => assert!(saturated / x.signum() >= 1 << 29, "{by:?} {x}"),
+            }
+        }
+    }
+
+    #[test]
+    fn a_wide_sum_rounds_once() {
+        for by in multipliers().filter(|by| by.shift <= 14) {
+            let short = nearest(by.mantissa.into(), 16).min(i16::MAX.into());
+            for x in values().flat_map(|x| [i64::from(x), i64::from(x) * 65_535]) {
+                let exact = nearest(i128::from(x) * short, 15 - by.shift);
+                let expected = exact.clamp(i32::MIN.into(), i32::MAX.into());
+                assert_eq!(i128::from(by.apply_wide(x)), expected, "{by:?} {x}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_clamp_gives_the_nearest_value_within_its_bounds() {
+        let clamp = Clamp { min: -3, max: 5 };
+        assert_eq!([-4, -3, 2, 5, 6].map(|x| clamp.apply(x)), [-3, -3, 2, 5, 5]);
+        let clamp = FloatClamp { min: -3.0, max: 5.0 };
+        assert_eq!([-4.0, 2.5, 6.0].map(|x| clamp.apply(x)), [-3.0, 2.5, 5.0]);
+        assert!(clamp.apply(f32::NAN).is_nan());
+        // A value that equals a bound is kept, so a zero keeps its sign.
+        assert!(FloatClamp { min: 0.0, max: 0.0 }.apply(-0.0).is_sign_negative());
     }
 
     #[test]

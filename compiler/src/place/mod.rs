@@ -8,6 +8,8 @@
 mod first_fit;
 mod search;
 mod sweep;
+#[cfg(test)]
+mod tests;
 
 use crate::program::{Entry, Lifetime, Program};
 use first_fit::FirstFit;
@@ -67,70 +69,4 @@ fn by_first_use(items: &[Item]) -> Vec<usize> {
     let mut order: Vec<_> = (0..items.len()).filter(|&id| items[id].size > 0).collect();
     order.sort_by_key(|&id| items[id].lifetime.first);
     order
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn span(items: &[Item], offsets: &[u32]) -> u32 {
-        items.iter().zip(offsets).map(|(item, offset)| offset + item.size).max().unwrap()
-    }
-
-    fn chain(lead: Option<u32>) -> Vec<Item> {
-        let item = |id| Item {
-            size: 8000,
-            lifetime: Lifetime { first: id, last: id + 1 },
-            overlap: lead.filter(|_| id < 4).map(|lead| (id + 1, lead)),
-        };
-        (0..5).map(item).collect()
-    }
-
-    #[test]
-    fn a_chain_of_overlapping_layers_needs_one_buffer_and_the_leads() {
-        for (lead, least) in [(Some(64), 8000 + 4 * 64), (None, 2 * 8000)] {
-            let items = chain(lead);
-            assert_eq!(span(&items, &offsets(&items, 1000)), least);
-        }
-    }
-
-    /// Step `id` writes item `id`.
-    fn random_items(rng: &mut fastrand::Rng) -> Vec<Item> {
-        let count = rng.usize(1..150);
-        let item = |id: usize| {
-            let longest = if rng.u8(..4) == 0 { count } else { 4 };
-            let last = id + rng.usize(..longest);
-            let may_overlap = id < last && last < count && rng.bool();
-            Item {
-                size: 8 * rng.u32(1..30),
-                lifetime: Lifetime { first: id, last },
-                overlap: may_overlap.then(|| (last, 8 * rng.u32(..12))),
-            }
-        };
-        (0..count).map(item).collect()
-    }
-
-    #[test]
-    fn buffers_that_are_live_together_overlap_only_as_their_leads_allow() {
-        for seed in 0..60 {
-            let items = random_items(&mut fastrand::Rng::with_seed(seed));
-            for offsets in [offsets(&items, 5000), sweep::sweep(&items)] {
-                for (a, earlier) in items.iter().enumerate() {
-                    for b in a + 1..items.len().min(earlier.lifetime.last + 1) {
-                        let lead = earlier.overlap.filter(|o| o.0 == b).map(|o| o.1);
-                        let is_safe = offsets[a] + earlier.size <= offsets[b]
-                            || offsets[b] + items[b].size <= offsets[a]
-                            || lead.is_some_and(|lead| offsets[b] + lead <= offsets[a]);
-                        assert!(is_safe, "seed {seed}: items {a} and {b}");
-                    }
-                }
-            }
-        }
-    }
-
-    #[test]
-    fn the_sweep_reuses_memory() {
-        let items = chain(None);
-        assert_eq!(span(&items, &sweep::sweep(&items)), 2 * 8000);
-    }
 }

@@ -92,3 +92,37 @@ impl Requantize {
         self.apply_doubled(sum << 1).clamp(-128, 127) as i8
     }
 }
+
+/// On the host. `cargo xtask differential` makes the same comparisons on each core.
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixed::tests::{multipliers, values};
+
+    #[test]
+    fn a_rescale_equals_its_multiplier() {
+        for by in multipliers().chain([Multiplier::default()]) {
+            let rescale = Rescale::new(by);
+            assert_eq!(rescale.multiplier(), by);
+            for x in values() {
+                assert_eq!(rescale.apply(x), by.apply(x), "{by:?} {x}");
+                assert_eq!(rescale.apply_saturating(x), by.apply_saturating(x), "{by:?} {x}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_requantize_equals_its_multiplier_and_zero_point() {
+        assert_eq!(Requantize::SUM_LIMIT - 1, i32::MAX / 4);
+        for by in multipliers().filter(|by| Requantize::SHIFTS.contains(&-by.shift)) {
+            for zero_point in [-128, -1, 0, 37, 127] {
+                let fast = Requantize::new(by.mantissa, -by.shift as i8, zero_point);
+                for sum in values().filter(|x| x.unsigned_abs() < Requantize::SUM_LIMIT as u32) {
+                    let expected = by.apply(sum) + i32::from(zero_point);
+                    assert_eq!(fast.apply_doubled(2 * sum), expected, "{by:?} {sum}");
+                    assert_eq!(i32::from(fast.saturate(sum)), expected.clamp(-128, 127));
+                }
+            }
+        }
+    }
+}

@@ -47,3 +47,20 @@ fn cubic(&[constant, linear, square, cube]: &[i32; 4], x: u32, bits: u32) -> i32
 fn round(guarded: i32) -> i32 {
     (guarded + (1 << (GUARD_BITS - 1))) >> GUARD_BITS
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The bounds are the worst errors that docs/math.md gives.
+    #[test]
+    fn every_result_is_near_the_true_value() {
+        for x in -i16::MAX..=i16::MAX {
+            let tanh = ((f64::from(x) / 4096.0).tanh() * 32768.0).clamp(-32767.0, 32767.0);
+            assert!((f64::from(tanh_i16(x)) - tanh).abs() < 0.657, "tanh of {x}");
+            let atanh = (f64::from(x) / 32768.0).atanh() * 4096.0;
+            assert!((f64::from(atanh_i16(x)) - atanh).abs() < 0.521, "atanh of {x}");
+        }
+        assert_eq!([tanh_i16(i16::MIN), atanh_i16(i16::MIN)], [-i16::MAX, i16::MIN]);
+    }
+}

@@ -249,6 +249,75 @@ mod tests {
         assert_eq!(placed(&vec![(8000, vec![1], None); 5]).1, 2 * 8000);
     }
 
+    /// Groups of `len` steps. The first of each makes a large buffer, which the last reads.
+    fn groups(count: usize, len: usize) -> Vec<TestStep> {
+        let step = |at: usize| match at % len {
+            0 => (8000, vec![], None),
+            at => (8, if at == len - 1 { vec![at] } else { vec![] }, None),
+        };
+        (0..count * len).map(step).collect()
+    }
+
+    #[test]
+    fn only_the_long_lived_buffers_past_the_limit_get_memory_of_their_own() {
+        let large_buffers = |count, len| placed(&groups(count, len)).1 / 8000;
+        assert_eq!(large_buffers(MAX_SHARED_LONG_LIVED + 2, NEIGHBORS), 1);
+        assert_eq!(large_buffers(MAX_SHARED_LONG_LIVED, NEIGHBORS + 1), 1);
+        assert_eq!(large_buffers(MAX_SHARED_LONG_LIVED + 2, NEIGHBORS + 1), 3);
+    }
+
+    #[test]
+    fn a_buffer_is_safe_for_a_life_of_any_length() {
+        for len in NEIGHBORS - 1..NEIGHBORS + 4 {
+            // The size decides whether the long life is placed before the short ones or after.
+            for size in [8, 64] {
+                let mut layers = vec![(16, vec![], None); len];
+                (layers[0].0, layers[len - 1]) = (size, (32, vec![len - 1], None));
+                assert_eq!(placed(&layers).1, size + 32, "{len} steps");
+            }
+        }
+    }
+
+    #[test]
+    fn a_span_past_four_gigabytes_saturates() {
+        assert_eq!(placed(&vec![(3 << 29, vec![1, 2], None); 3]).1, u32::MAX);
+    }
+
+    #[cfg(feature = "host")]
+    #[test]
+    fn a_buffer_gives_its_overlap_with_an_aligned_lead() {
+        let (buffers, _) = placed(&vec![(80, vec![1], Some(13)); 3]);
+        let overlaps: Vec<_> = buffers.iter().map(Buffer::overlap).collect();
+        assert_eq!(overlaps, [Some((1, 16)), Some((2, 16)), None]);
+    }
+
+    /// The offsets from trying each in turn against every placed buffer, for the highest `rank` first.
+    fn first_fit(buffers: &[Buffer], rank: fn(u32) -> u32) -> Vec<u32> {
+        let mut order: Vec<_> = (0..buffers.len()).collect();
+        order.sort_by_key(|&id| rank(buffers[id].size));
+        let mut offsets = vec![None; buffers.len()];
+        for &id in order.iter().rev() {
+            let is_safe = |offset: &u32| {
+                offsets.iter().enumerate().all(|(other, &placed)| {
+                    let Some(placed) = placed else { return true };
+                    let mut pair = [(id, *offset), (other, placed)];
+                    pair.sort();
+                    let [(early, early_at), (late, late_at)] = pair;
+                    let input = &buffers[early];
+                    let is_handed_over = input.last == late as u32
+                        && input.overlapping_output == late as u16
+                        && late_at + input.lead <= early_at;
+                    input.last < late as u32
+                        || is_handed_over
+                        || early_at + input.size <= late_at
+                        || late_at + buffers[late].size <= early_at
+                })
+            };
+            offsets[id] = (0..).step_by(ALIGN).find(is_safe);
+        }
+        offsets.into_iter().flatten().collect()
+    }
+
     fn layer() -> impl Strategy<Value = TestStep> {
         let back = prop_oneof![3 => 1usize..4, 1 => 1usize..400];
         (1u32..200, prop::collection::vec(back, 1..4), prop::option::of(0u32..100))
@@ -261,6 +330,18 @@ mod tests {
             failure_persistence: None,
             ..ProptestConfig::default()
         })]
+
+        #[test]
+        fn the_best_of_three_orders_is_kept(layers in prop::collection::vec(layer(), 1..40)) {
+            let (buffers, span) = placed(&layers);
+            let span_of = |offsets: &Vec<u32>| {
+                offsets.iter().zip(&buffers).map(|(offset, buffer)| offset + buffer.size).max()
+            };
+            let tried = [|_| 0, u32::ilog2, |size| size].map(|rank| first_fit(&buffers, rank));
+            let offsets: Vec<_> = buffers.iter().map(|buffer| buffer.offset).collect();
+            prop_assert!(tried.contains(&offsets));
+            prop_assert_eq!([span_of(&offsets), tried.iter().flat_map(span_of).min()], [Some(span); 2]);
+        }
 
         /// Simulates the graph on a memory in which each byte records the buffer that wrote it.
         #[test]
