@@ -16,6 +16,7 @@ use goldcrest_kernels::recurrent::svdf::SvdfDims;
 use goldcrest_kernels::recurrent::{Sequence, gru};
 use goldcrest_kernels::window;
 use goldcrest_plan::ops::compiled::ALL_AND_CELL;
+use goldcrest_plan::ops::compiled::STRIDED_COPY;
 use goldcrest_plan::plan::parts::{Family, SHAPE_INPUT};
 
 use crate::program::{Call, Operand, Operation, Step};
@@ -257,7 +258,7 @@ impl<'s> Sizes<'s> {
             _ if self.has(&["softmax_", "l2_normalization_"]) => {
                 [output, 0, 0, output.checked_div(first::<u32>(self.params)?.into())?]
             }
-            _ if self.has(&["strided_copy"]) => self.strided_copy()?,
+            _ if self.has(&[STRIDED_COPY]) => self.strided_copy()?,
             _ if self.has(&["rfft_"]) => {
                 let len = input.max(output);
                 [output, input, len * u64::from(len.checked_ilog2()?), 0]

@@ -4,12 +4,11 @@
 //! the variable. As it is lowered, that moves the state four times. After this pass it moves twice.
 
 use goldcrest_kernels::movement::strided::Line;
+use goldcrest_plan::ops::compiled::STRIDED_COPY;
 
 use super::Context;
 use crate::program::{Entry, Lifetime, Operand, Operation, Program, Step};
 
-/// The library kernel of concatenations, slices and splits.
-const STRIDED_COPY: &str = "strided_copy";
 /// A copy stays if its last reader is more steps away. This keeps the pass's time linear.
 const MAX_DISTANCE: usize = 512;
 

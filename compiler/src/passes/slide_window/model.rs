@@ -2,7 +2,7 @@
 
 use goldcrest_kernels::movement::strided::Line;
 use goldcrest_plan::error::Site;
-use goldcrest_plan::ops::compiled::{CELL, WINDOW_PADDING};
+use goldcrest_plan::ops::compiled::{CELL, STRIDED_COPY, WINDOW_PADDING};
 use goldcrest_plan::prepare::Taps;
 
 use crate::graph::{DType, Graph, Opcode, Subgraph, Tensor, TensorId};
@@ -125,7 +125,7 @@ impl<'a> Model<'a> {
             (
                 [Step { operation: Operation::Library(call), .. }],
                 Opcode::SLICE | Opcode::STRIDED_SLICE,
-            ) if call.name == "strided_copy" => {
+            ) if call.name == STRIDED_COPY => {
                 let line: Line = bytemuck::pod_read_unaligned(&call.params);
                 (line.run == own.len).then_some(Form::Crop(line.from))
             }

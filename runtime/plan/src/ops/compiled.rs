@@ -1,4 +1,4 @@
-//! The operators that only the compiler writes.
+//! The operators that only the compiler writes, and the kernel that it looks for by name.
 
 use super::ROWS;
 use super::recurrent::cell;
@@ -11,6 +11,10 @@ pub const CELL: Operator = cell::rows::CELL;
 
 /// Every operator, and then [`CELL`]: the table that can run any compiled model.
 pub const ALL_AND_CELL: &[Operator] = &concat::<{ ROWS.len() + 1 }>(&[ROWS, cell::ROWS]);
+
+/// The name of the kernel of concatenations, slices and splits.
+#[cfg(feature = "host")]
+pub const STRIDED_COPY: &str = super::movement::route::COPY.name;
 
 /// The custom name of [`WINDOW_PADDING`].
 #[cfg(feature = "host")]
