@@ -326,7 +326,6 @@ impl Lowering<'_> {
 
     /// The operator after `op`, if it is the only reader of `op`'s one output and the two may be
     /// fused. To fuse them, call [`fuse`](Self::fuse) and write that operator's output instead.
-    #[inline(never)]
     pub fn sole_reader<'g>(&mut self, op: &Node<'g>) -> Option<Node<'g>> {
         let &[output] = op.stored.outputs else { return None };
         let next = op.graph.node(op.index + 1).ok()?;
