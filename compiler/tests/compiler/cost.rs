@@ -4,6 +4,7 @@ use goldcrest::{Layer, Observer};
 use goldcrest_compiler::passes::{Context, PROGRAM_PASSES};
 use goldcrest_compiler::program::{Operation, Program};
 use goldcrest_compiler::{Isa, Options, compile, cost};
+use goldcrest_robustness::builder::{Builder, Window};
 use goldcrest_robustness::network;
 
 use crate::{run, with_compiled, with_loaded};
@@ -28,6 +29,25 @@ fn random_networks_give_the_same_bits_in_short_steps() {
         assert!(with_loaded(&file, stepped) == expected, "seed {seed}, loaded");
     }
     assert!(split_steps >= 30, "only {split_steps} steps were split");
+}
+
+#[test]
+fn a_step_is_split_into_parts_a_little_under_the_bound() {
+    let mut net = Builder::new(0);
+    let input = net.input(&[1, 400, 4, 4]);
+    let output = net.conv(input, 4, Window::same(3));
+    let file = net.finish(&[output]).write();
+    let step = |max_step_cycles| {
+        let program = compile(&file, &Options { max_step_cycles, ..Options::default() }).unwrap();
+        program.entries[0].steps[0].clone()
+    };
+    let table = cost::Table::of(Isa::NATIVE);
+    let whole = table.time(&step(None)).cycles;
+    assert!(matches!(step(Some(whole * 9 / 8)).operation, Operation::Int8Window(_)));
+    for bound in [whole, whole / 5] {
+        let longest = table.time(&step(Some(bound))).longest_step;
+        assert!((75..=91).contains(&(100 * longest / bound)), "{longest} of {bound}");
+    }
 }
 
 #[test]

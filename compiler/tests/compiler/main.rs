@@ -1,16 +1,22 @@
 //! Tests of the compiler as a whole.
 
+mod copies;
 mod cost;
 mod equivalence;
+mod folding;
 mod graph;
 mod growth;
+mod operands;
 mod passes;
+mod pruning;
 mod recurrent;
 mod sliding;
+mod sliding_operators;
 
 use goldcrest::{Interpreter, ops};
 use goldcrest_compiler::emit::{self, KernelIds};
 use goldcrest_compiler::graph::Graph;
+use goldcrest_compiler::passes::{Context, Pass};
 use goldcrest_compiler::program::Program;
 use goldcrest_compiler::{AlignedBytes, Isa, Optimize, Options, compile};
 use goldcrest_jobs::AnyModel;
@@ -22,6 +28,18 @@ fn options(optimize: Optimize) -> Options<'static> {
 /// For the Cortex-M4, whose kernels take scratch and overlap their inputs.
 fn for_m4(graph: &Graph, optimize: Optimize) -> Program {
     compile(&graph.write(), &Options { optimize, ..Options::new(Isa::Dsp) }).unwrap()
+}
+
+/// Runs one of `passes` alone, and returns whether it has changed the model.
+fn run_pass<T>(passes: &[Pass<T>], name: &str, model: &mut T, context: &mut Context) -> bool {
+    (passes.iter().find(|pass| pass.name == name).unwrap().run)(model, context)
+}
+
+/// Checks that two integer models give the same outputs when they are loaded.
+#[track_caller]
+fn assert_same_outputs(before: &Graph, after: &Graph) {
+    let runs = |net: &mut Interpreter| [0, 1, 2, 3].map(|seed| run(net, seed));
+    assert!(with_loaded(&before.write(), runs) == with_loaded(&after.write(), runs), "{after}");
 }
 
 fn flash_bytes(program: &Program) -> usize {

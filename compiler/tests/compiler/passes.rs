@@ -2,12 +2,13 @@
 
 use goldcrest_compiler::graph::fields::while_options;
 use goldcrest_compiler::graph::{self, DType, Graph, Node, Opcode, OptionsKind, Subgraph, Tensor};
-use goldcrest_compiler::passes::{GRAPH_PASSES, PROGRAM_PASSES};
+use goldcrest_compiler::passes::{Context, GRAPH_PASSES, PROGRAM_PASSES};
 use goldcrest_compiler::{Isa, Optimize, Options, compile, compile_traced, load};
 use goldcrest_plan::lower::Padding;
+use goldcrest_plan::prepare::Taps;
 use goldcrest_robustness::builder::{Builder, Window};
 
-use crate::options;
+use crate::{flash_bytes, options, run_pass};
 
 /// The model before and after `pass`, which must be the first that changes it.
 fn effect(pass: &str, graph: &Graph, options: &Options) -> String {
@@ -167,6 +168,39 @@ fn row_by_row_follows_optimize_unless_it_is_forced() {
     }
     let scratch = |optimize| compile(&graph.write(), &options(optimize)).unwrap().scratch_bytes();
     assert!(2 * scratch(Optimize::Ram) < scratch(Optimize::Speed));
+}
+
+#[test]
+fn balanced_goes_row_by_row_if_pruning_has_paid_and_the_flash_allows() {
+    let file = separable(40).write();
+    let is_on = |options: Options, file_len, pruned_share| {
+        let mut program = load(&file, &options).unwrap().program;
+        let context = &mut Context { pruned_share, ..Context::new(&options, file_len) };
+        run_pass(PROGRAM_PASSES, "row_by_row", &mut program, context).then(|| flash_bytes(&program))
+    };
+    let flash = is_on(options(Optimize::Ram), 0, 0.0).unwrap();
+    let least_file = (flash * 5).div_ceil(6);
+    let cases = [(least_file, 0.25), (least_file - 1, 0.25), (least_file, 0.24)];
+    let found = cases.map(|(len, share)| is_on(Options::default(), len, share));
+    assert_eq!(found, [Some(flash), None, None]);
+}
+
+#[test]
+fn no_pass_runs_for_an_observer_of_every_layer() {
+    let mut options = options(Optimize::Ram);
+    options.settings.layer_by_layer = Taps::new(true);
+    assert_eq!(changes(&separable(40), &options), [""; 0]);
+}
+
+#[test]
+fn a_pass_with_nothing_to_do_reports_no_change() {
+    let mut graph = Subgraph::default();
+    let vector = || Tensor::new(DType::F32, &[8]);
+    let input = graph.add_input(vector());
+    graph.outputs = vec![graph.add_node(Opcode::NEG, &[input], Default::default(), vector())];
+    let options =
+        Options { row_by_row: Some(true), max_step_cycles: Some(1), ..Options::new(Isa::Dsp) };
+    assert_eq!(changes(&graph.into(), &options), [""; 0]);
 }
 
 #[test]

@@ -1,15 +1,16 @@
 //! Finding and fusing recurrent layers.
 
 use goldcrest::Interpreter;
-use goldcrest_compiler::graph::{Graph, Opcode};
+use goldcrest_compiler::graph::{DType, Graph, Opcode, Tensor};
+use goldcrest_compiler::passes::{Context, GRAPH_PASSES};
 use goldcrest_compiler::program::Program;
 use goldcrest_compiler::recurrent::{self, FusedCell};
-use goldcrest_compiler::{Isa, Options, Settings, compile};
+use goldcrest_compiler::{Isa, Optimize, Options, Settings, compile};
 use goldcrest_plan::prepare::Frames;
 use goldcrest_robustness::float_cell::{Unrolled, unrolled};
 use goldcrest_robustness::{integer_cell, lstm};
 
-use crate::{run, with_compiled, with_loaded};
+use crate::{options, run, run_pass, with_compiled, with_loaded};
 
 const SEEDS: u64 = 60;
 
@@ -83,6 +84,41 @@ fn a_fused_float_cell_streams() {
         });
         assert_near(&streamed[streamed.len() - whole.len()..], &whole, seed);
     }
+}
+
+/// The graph after `fuse_float_cells`, if that changes it.
+fn fuse_floats(graph: &Graph, options: &Options, file_len: usize) -> Option<Graph> {
+    let (mut graph, context) = (graph.clone(), &mut Context::new(options, file_len));
+    run_pass(GRAPH_PASSES, "fuse_float_cells", &mut graph, context).then_some(graph)
+}
+
+#[test]
+fn fused_weights_outgrow_the_file_only_for_speed_ram_or_a_stream() {
+    let graph = unrolled(3, false).graph;
+    let main = &fuse_floats(&graph, &options(Optimize::Speed), 0).unwrap().subgraphs[0];
+    let cells = main.nodes.iter().filter(|node| node.is_fused_cell());
+    let bytes = cells.flat_map(|cell| cell.present_inputs()).map(|id| main[id].data.len()).sum();
+    let fuses = |len| Optimize::ALL.map(|goal| fuse_floats(&graph, &options(goal), len).is_some());
+    assert_eq!([fuses(bytes), fuses(bytes - 1)], [[true; 4], [false, true, true, false]]);
+    assert!(fuse_floats(&graph, &one_frame(), 0).is_some());
+}
+
+#[test]
+fn frames_of_the_exported_length_are_a_stream_only_if_that_length_is_dynamic() {
+    let mut graph = unrolled(3, false).graph;
+    let main = &mut graph.subgraphs[0];
+    let (input, mut options) = (main.inputs[0], Options::default());
+    options.settings.frames = Frames::new(main[input].shape[1]);
+    // An input that is no sequence has no say.
+    main.add_input(Tensor::new(DType::F32, &[1, 50]));
+    let keeps_state = |graph: &Graph| {
+        let fused = fuse_floats(graph, &options, 1 << 20).unwrap();
+        fused.subgraphs[0].tensors.iter().any(|tensor| tensor.is_variable)
+    };
+    assert!(!keeps_state(&graph));
+    let input = &mut graph.subgraphs[0][input];
+    input.shape_signature = vec![1, -1, input.shape[2] as i32];
+    assert!(keeps_state(&graph));
 }
 
 #[test]

@@ -16,11 +16,11 @@ use crate::{options, with_compiled, with_loaded};
 
 const SEEDS: u64 = 150;
 
-fn with_hop(hop: u32) -> Options<'static> {
+pub fn with_hop(hop: u32) -> Options<'static> {
     Options { hop: NonZeroU32::new(hop), ..Options::default() }
 }
 
-fn run_each(net: &mut Interpreter, runs: &[Inputs]) -> Vec<Vec<Vec<u8>>> {
+pub fn run_each(net: &mut Interpreter, runs: &[Inputs]) -> Vec<Vec<Vec<u8>>> {
     let run = |inputs: &Inputs| {
         for (index, bytes) in inputs.iter().enumerate() {
             net.input(index).unwrap().bytes_mut().copy_from_slice(bytes);
@@ -35,7 +35,7 @@ fn save(net: &mut Interpreter) -> Vec<u8> {
     net.save_state(&mut vec![0; net.saved_state_len()]).unwrap().into()
 }
 
-fn expected(file: &[u8], pushes: &[Inputs]) -> Vec<Vec<Vec<u8>>> {
+pub fn expected(file: &[u8], pushes: &[Inputs]) -> Vec<Vec<Vec<u8>>> {
     let whole = load(file, &Options::default()).unwrap().program;
     with_loaded(file, |net| run_each(net, &whole_windows(&whole.entries[0].inputs, pushes)))
 }

@@ -11,6 +11,8 @@ mod copies;
 mod describe;
 mod options;
 mod select;
+#[cfg(test)]
+mod tests;
 
 use goldcrest_plan::plan::ALIGN;
 

@@ -11,6 +11,8 @@
 
 mod chain;
 mod schedule;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
