@@ -116,10 +116,14 @@ macro_rules! rotate {
     };
 }
 
-/// A radix-4 pass, in 50 cycles a butterfly. `span_bytes` and `groups` are not zero.
+/// A radix-4 pass, in 50 cycles a butterfly.
 ///
 /// `r2`, `r3`: one and three spans. `r4`: twice a quarter. `r5`, `r6`: the roundings. `r7`: the end
 /// of the first run of twiddles. `r8`-`r11`: the butterfly. `[sp]`: the groups that remain.
+///
+/// # Safety
+/// `span_bytes` and `groups` must not be zero. There must be four spans of bins for each group, and
+/// three of twiddles.
 #[unsafe(naked)]
 unsafe extern "C" fn twiddled_pass(
     bins: *mut u32,

@@ -84,6 +84,7 @@ unsafe fn run<const INT16: bool>(
     shift: i32,
 ) {
     let (depth, rows, values) = (gate.weights.depth(), values.len(), values.as_mut_ptr());
+    debug_assert!(rows >= 4 && depth >= 4);
     let vector = hidden.as_ptr().cast::<Group>();
     let is_tanh = gate.activation == GateActivation::Tanh;
     let mut blocks = 0..rows & !3;

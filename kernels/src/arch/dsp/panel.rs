@@ -27,9 +27,10 @@ pub enum Mode {
 /// for the values that the slot before it already holds, so no load passes the end of a row.
 ///
 /// # Safety
-/// The runs must be readable, and `len` at least four. `count` must be 1 unless `len` is a multiple
-/// of four. The panel must have a slot for every four values, rounded up. One patch may lie in the
-/// last sixth of the panel, because each of its words is read before that word is overwritten.
+/// There must be a run, each must be readable, and `len` must be at least four. `count` must be 1
+/// unless `len` is a multiple of four. The panel must have a slot for every four values, rounded
+/// up. One patch may lie in the last sixth of the panel, because each of its words is read before
+/// that word is overwritten.
 #[inline(always)]
 pub unsafe fn fill(
     panel: *mut Slot,
@@ -38,6 +39,7 @@ pub unsafe fn fill(
     count: usize,
     len: usize,
 ) {
+    debug_assert!(len >= 4 && (count == 1 || count > 1 && len.is_multiple_of(4)));
     // SAFETY: the caller guarantees the runs and the slots.
     unsafe { widen(panel, patches, count << 1 | usize::from(mode == Mode::Three), len) }
 }

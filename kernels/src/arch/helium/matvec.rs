@@ -207,6 +207,7 @@ unsafe fn pass<const LANES: usize, const COUNT: usize, const SHORT: bool>(
     vector: *const u32,
     sums: Sums,
 ) -> usize {
+    debug_assert!(sums.len >= 2 && (1..=LANES).contains(&tail));
     // SAFETY: the caller meets the contract; a short block is predicated.
     unsafe {
         helium!(all:
@@ -283,6 +284,7 @@ unsafe fn rescale<const SHARED: bool, const NUDGE: bool>(
     output: *mut i8,
     len: usize,
 ) {
+    debug_assert!(first + if SHARED { 1 } else { len } <= scales.len());
     // SAFETY: the loop is predicated to `len`.
     unsafe {
         helium!(

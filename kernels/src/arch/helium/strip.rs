@@ -198,6 +198,7 @@ macro_rules! filter {
 ///
 /// # Safety
 /// The patches and the filters must have those values, and `sums` be the scratch of a [`Gemm`].
+/// `tail` must be from 1 to 16.
 #[inline(always)]
 unsafe fn pass<const BLOCKS: usize, const FIRST: bool>(
     filters: &Filters<'_>,
@@ -206,6 +207,7 @@ unsafe fn pass<const BLOCKS: usize, const FIRST: bool>(
     patches: [*const i8; 2],
     sums: *mut u32,
 ) {
+    debug_assert!((1..=16).contains(&tail) && at + 16 * (BLOCKS - 1) + tail <= filters.depth());
     // SAFETY: the caller meets the contract. The sums before the first and after the last are spare
     // ones.
     unsafe {

@@ -39,12 +39,13 @@ pub unsafe fn start_gate(
 /// Adds the product of row `r` and frame `f` to `sums[f * rows + r]`.
 ///
 /// # Safety
-/// `batch` must be full and have the matrix's depth, and `sums` must hold those elements.
+/// `batch` must be full and have exactly the matrix's depth, and `sums` must hold those elements.
 #[inline(never)]
 unsafe fn accumulate(matrix: Matrix<'_>, batch: &[u32], sums: &mut [i32]) {
     let step = matrix.rows();
     let Some((&zero_point, packed)) = batch.split_first() else { return };
     let (positions, excess) = (packed.as_chunks().0, im2col::excess(matrix.depth()));
+    debug_assert!(positions.len() == matrix.depth());
     let mut first = 0;
     while first < matrix.rows() {
         // SAFETY: the batch has the matrix's depth, and the caller guarantees the sums.

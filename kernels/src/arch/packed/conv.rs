@@ -81,6 +81,7 @@ impl<'a> ConvTile<'a> for Tile<'a> {
 
     #[inline(never)]
     unsafe fn load(&mut self, patches: &[Runs; PIXELS], count: usize, len: usize) {
+        debug_assert!(count * len == self.patches.len());
         // SAFETY: the runs make up the depth, for which there are positions.
         unsafe { im2col::pack(patches, count, len, self.patches.as_mut_ptr()) }
     }

@@ -81,6 +81,8 @@ pub unsafe fn pack(patches: &[Runs; PIXELS], count: usize, len: usize, mut to: *
     }
 }
 
+/// # Safety
+/// `N` values must be readable at each of `from`, and `N` positions writable at `to`.
 #[inline(always)]
 unsafe fn pack_next<const N: usize>(from: &mut [*const i8; PIXELS], to: &mut *mut Position) {
     // SAFETY: the caller guarantees `N` values and positions.

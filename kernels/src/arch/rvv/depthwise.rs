@@ -69,6 +69,7 @@ unsafe fn block<const WIDTH: usize, const N: usize>(
         };
     }
     let (scales, taps) = (&filters.scales, taps.as_ptr_range());
+    debug_assert!(lanes <= WIDTH && first + lanes <= scales.len());
     // SAFETY: the caller meets the contract. Only those channels are touched.
     unsafe {
         rvv!(

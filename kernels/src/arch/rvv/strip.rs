@@ -158,6 +158,7 @@ impl<'a> StripGemm<'a> for Gemm<'a> {
 
     #[inline(never)]
     unsafe fn multiply(&mut self, patches: *const i8, pixels: usize, output: *mut i8) {
+        debug_assert!((1..=SPREAD).contains(&pixels));
         // SAFETY: the caller meets the contract; a strip has no more than `SPREAD` pixels.
         unsafe {
             if pixels > SPREAD / 2 {
