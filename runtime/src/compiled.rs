@@ -148,6 +148,7 @@ fn execute<M: CompiledModel>(
             run_generated::<M>(memory.plan, params, &pointers, progress, stepping)?
         } else {
             let len = step.outputs.first().map_or(0, |output| output.len as usize);
+            debug_assert!(is_sound_copy(step, strides, round));
             // SAFETY: the compiler gives a copy an input and an output of one length, in their
             // memory and apart from each other. So both pointers are set.
             unsafe {
@@ -197,6 +198,9 @@ fn set_pointers(
     strides: &[u32],
     round: u32,
 ) {
+    debug_assert!(step.inputs.len() + step.outputs.len() <= MAX_POINTERS);
+    debug_assert!(step.outputs.iter().all(|output| output.len == 0 || !output.is_constant()));
+    debug_assert!(in_round(step, strides, round).all(|operand| memory.bytes(operand).is_some()));
     let plan = memory.plan.as_ptr().cast_mut();
     // In the order of `Space`.
     let spaces = [plan, plan, memory.state.as_mut_ptr(), memory.scratch.as_mut_ptr()];
@@ -209,6 +213,21 @@ fn set_pointers(
             pointer.write(spaces[operand.space() as usize].wrapping_add(offset));
         }
     }
+}
+
+/// Each input and then each output, where it is in this round. Only debug assertions call this.
+fn in_round(step: &Step<'_>, strides: &[u32], round: u32) -> impl Iterator<Item = Operand> {
+    let strides = strides.iter().copied().chain(core::iter::repeat(0));
+    let operands = step.inputs.iter().chain(step.outputs).zip(strides);
+    operands.map(move |(operand, stride)| operand.moved_by(round.wrapping_mul(stride)))
+}
+
+/// Whether a copy has one input and one output, of one length and apart from each other.
+fn is_sound_copy(step: &Step<'_>, strides: &[u32], round: u32) -> bool {
+    let mut operands = in_round(step, strides, round);
+    let (Some(from), Some(to)) = (operands.next(), operands.next()) else { return false };
+    let are_apart = from.space() != to.space() || from.offset().abs_diff(to.offset()) >= to.len;
+    (step.inputs.len(), step.outputs.len()) == (1, 1) && from.len == to.len && are_apart
 }
 
 #[inline(always)]
