@@ -77,6 +77,7 @@ pub fn from_git() -> Result<()> {
         ensure!(manifest.contains(&url), "the project does not depend on {url}");
         Ok(manifest)
     })?;
+    new::in_several_runs(&goldcrest, dir.path())?;
     export::examples(&goldcrest, dir.path()).context("goldcrest export")?;
     export::ecosystems(&goldcrest, dir.path()).context("goldcrest export --for")?;
     new::every_board(&goldcrest, dir.path())

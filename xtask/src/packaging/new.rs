@@ -44,6 +44,25 @@ pub fn getting_started(
     Ok(())
 }
 
+/// A project that takes its sample in several runs prints what one that takes it whole does.
+pub fn in_several_runs(goldcrest: &Path, dir: &Path) -> Result<()> {
+    let printed = |name: &str, options: &[&str]| {
+        let mut new = Command::new(goldcrest);
+        new.current_dir(paths::root()).arg("new").arg(dir.join(name)).args(options).run()?;
+        user_cargo(&dir.join(name)).args(["run", "--quiet"]).read()
+    };
+    let streamed = printed("frames", &["--frames", "1"])?;
+    ensure!(streamed == from_the_page()?.1, "with --frames, the firmware printed {streamed:?}");
+
+    // Its 37 rows are not a whole number of hops.
+    let [model, input] =
+        ["model.tflite", "input_0.npy"].map(|file| format!("models/bench/odd_conv_int8/{file}"));
+    let options = ["--model", &model, "--input", &input, "--hop", "4"];
+    let (whole, slid) = (printed("window", &options[..4])?, printed("hop", &options)?);
+    ensure!(slid == whole, "with --hop, the firmware printed {slid:?}, not {whole:?}");
+    Ok(())
+}
+
 /// Each board's project is formatted, has no lints and links. If QEMU has the board, it also runs.
 pub fn every_board(goldcrest: &Path, dir: &Path) -> Result<()> {
     let (_, expected) = from_the_page()?;
