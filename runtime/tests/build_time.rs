@@ -116,6 +116,25 @@ fn optimize_chooses_row_by_row_and_the_argument_overrides_it() {
     const { assert!(Small::ARENA_BYTES < Whole::ARENA_BYTES) };
 }
 
+/// The model is that of the case `divide`, with both inputs marked as variables.
+#[test]
+fn an_input_that_is_a_variable_is_in_the_state() {
+    #[goldcrest::model("tests/models/divide/variable_inputs.tflite")]
+    struct Net;
+    let (mut arena, mut state) = (Arena::<{ Net::ARENA_BYTES }>::new(), NetState::new());
+    let mut scratch = Arena::<{ Net::SCRATCH_BYTES }>::new();
+    let dividends: [i32; 108] = std::array::from_fn(|index| 6 * index as i32);
+    for mut net in [Net::new(&mut arena), Net::with_state(&mut state, &mut scratch)] {
+        *net.input_in0() = dividends;
+        for divisor in [2, 3] {
+            net.input_in1().fill(divisor);
+            assert_eq!(**net.run().unwrap(), dividends.map(|x| x / divisor));
+        }
+        net.reset();
+        assert_eq!(*net.input_in0(), [0; 108]);
+    }
+}
+
 #[test]
 fn an_argument_that_does_nothing_is_a_warning() {
     #[expect(deprecated)]

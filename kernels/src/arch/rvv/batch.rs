@@ -5,13 +5,13 @@ use super::matvec;
 use crate::arch::portable::batch::start_gate_with;
 use crate::arch::tiling::{RVV, widened_words};
 use crate::int8::operands::{InputGate, Matrix};
+use crate::slices::rows_mut;
 
 const VECTORS: usize = RVV.matvec.batch;
 
 /// Implements [`crate::arch::batch::prepare`]. The vectors lie end to end.
 pub fn prepare(vectors: Matrix<'_>, zero_point: i8, batch: &mut [u32]) {
-    let words = widened_words(vectors.depth()).max(1);
-    for (index, vector) in batch.chunks_exact_mut(words).enumerate() {
+    for (index, vector) in rows_mut(batch, widened_words(vectors.depth())).enumerate() {
         matvec::prepare(vectors.row(index), zero_point, vector);
     }
 }
