@@ -160,6 +160,12 @@ impl<'a> Workspace<'a> {
         self.record(0)
     }
 
+    /// `index` is below the count that `add_tensors` was given.
+    #[inline(always)]
+    pub fn tensor(&mut self, index: usize) -> Result<&mut TensorRecord> {
+        self.record((self.tensors_at + index * size_of::<TensorRecord>()) as u32)
+    }
+
     /// Some of the records that `add_tensors` has reserved; none if they are past its end.
     #[inline(always)]
     pub fn tensors(&mut self, first: usize, count: usize) -> &mut [TensorRecord] {

@@ -53,7 +53,7 @@ impl Norm {
             sum += i64::from(x);
             squares += i64::from(i32::from(x) * i32::from(x));
         }
-        let count = (values.len() as i32).max(1);
+        let count @ 1.. = values.len() as i32 else { return };
         let mean = (sum * 1024 / i64::from(count)) as i32;
         // The reference truncates 2^20 / count, which is exact only for a power of two.
         let mean_square = squares * i64::from((1 << 20) / count);

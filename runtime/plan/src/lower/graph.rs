@@ -326,6 +326,8 @@ impl Lowering<'_> {
 
     /// The operator after `op`, if it is the only reader of `op`'s one output and the two may be
     /// fused. To fuse them, call [`fuse`](Self::fuse) and write that operator's output instead.
+    // Not inlined, so that its variables are off the stack while its caller makes the output.
+    #[inline(never)]
     pub fn sole_reader<'g>(&mut self, op: &Node<'g>) -> Option<Node<'g>> {
         let &[output] = op.stored.outputs else { return None };
         let next = op.graph.node(op.index + 1).ok()?;

@@ -37,7 +37,8 @@ impl Lowering<'_> {
 
     #[inline(never)]
     pub(crate) fn record(&mut self, graph: &Graph<'_>, index: i32) -> Option<&mut TensorRecord> {
-        self.records(graph).get_mut(index as usize)
+        let exists = (index as usize) < graph.stored.tensor_count();
+        exists.then(|| self.workspace.tensor(graph.base + index as usize))?.ok()
     }
 
     /// The record of a tensor that has been read from `graph`, and so has one.
@@ -47,7 +48,7 @@ impl Lowering<'_> {
         graph: &Graph<'_>,
         tensor: &Tensor<'_>,
     ) -> Result<&mut TensorRecord> {
-        self.record(graph, tensor.index).ok_or(Problem::BrokenPlan)
+        self.workspace.tensor(graph.base + tensor.index as usize)
     }
 
     /// A tensor that has been written, or is a constant or a variable.

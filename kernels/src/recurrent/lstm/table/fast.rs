@@ -233,8 +233,9 @@ impl FewInputs {
         values: &mut [i16],
         finish: impl Fn(i32, B) -> Option<i16>,
     ) -> Option<()> {
-        let (rows, biases) =
-            (weights.as_chunks::<LEN>().0.get(..values.len())?, biases.get(..values.len())?);
+        // Cut first, so that counting the rows needs no division.
+        let rows = weights.get(..values.len().checked_mul(LEN)?)?.as_chunks::<LEN>().0;
+        let biases = biases.get(..values.len())?;
         for ((value, row), &bias) in values.iter_mut().zip(rows).zip(biases) {
             let products = row.iter().zip(self.values).map(|(&weight, x)| i32::from(weight) * x);
             *value = finish(products.sum(), bias)?;
