@@ -65,3 +65,17 @@ pub(super) fn search(first_fit: FirstFit, work: usize) -> Offsets {
     }
     best
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::program::Lifetime;
+
+    #[test]
+    fn an_output_is_moved_only_if_it_overlaps_its_input_by_other_than_the_lead() {
+        let output = Item { size: 64, lifetime: Lifetime { first: 0, last: 0 }, overlap: None };
+        let items = [Item { overlap: Some((1, 16)), ..output }, output];
+        let moved = [16, 24, 56, 64].map(|gap| cost(&items, &[8 + gap, 8]).moved_bytes);
+        assert_eq!(moved, [0, 64, 64, 0]);
+    }
+}

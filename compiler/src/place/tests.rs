@@ -149,3 +149,33 @@ fn the_work_of_a_placement_is_its_items_and_the_pairs_that_are_live_together() {
     items[2].size = 0;
     assert_eq!(FirstFit::new(&items).unwrap().work, 5 + 2);
 }
+
+#[test]
+fn a_short_search_often_improves_on_the_best_order() {
+    let improves = |&seed: &u64| {
+        let items = random_items(seed, 80);
+        let work = 30 * FirstFit::new(&items).unwrap().work;
+        span(&items, &offsets(&items, work)) < span(&items, &offsets(&items, 0))
+    };
+    let improved = (0..30).filter(improves).count();
+    assert!(improved >= 6, "only {improved} were improved");
+}
+
+#[test]
+fn a_program_gets_the_search() {
+    let mut improved = 0;
+    for seed in 0..20 {
+        let file = goldcrest_robustness::network(seed).write();
+        let mut program =
+            crate::load(&file, &crate::Options::new(crate::Isa::Dsp)).unwrap().program;
+        let items = items(&program.entries[0], false);
+        let [ordered, searched] = [0, SEARCH_WORK].map(|work| offsets(&items, work));
+        place(&mut program);
+        assert!(
+            program.entries[0].buffers.iter().map(|b| b.offset).eq(searched.clone()),
+            "seed {seed}"
+        );
+        improved += u32::from(span(&items, &searched) < span(&items, &ordered));
+    }
+    assert!(improved > 0);
+}

@@ -126,7 +126,7 @@ fn callee() -> Subgraph {
     graph
 }
 
-/// Each operator calls two copies of [`callee`], or one, with the input and a constant of its own.
+/// Each operator calls a copy of [`callee`], with the input and a constant of its own.
 fn caller(operators: &[(Opcode, Options)]) -> Graph {
     let mut main = Subgraph::default();
     let input = main.add_input(Tensor::new(DType::I32, &[4]));
@@ -159,4 +159,18 @@ fn a_constant_argument_is_folded_in_a_subgraph_that_has_one_caller() {
     // The user can call a subgraph that has a signature.
     let signatures = vec![Signature { subgraph: 1, ..Signature::default() }];
     assert_eq!(operators_left(Graph { signatures, ..caller(&[call(1)]) }), [2, 2]);
+}
+
+#[test]
+fn a_result_has_its_true_shape_in_place_of_the_files_placeholder() {
+    let call = Options::new(OptionsKind::Call).with(call_options::SUBGRAPH, 1);
+    let mut graph = caller(&[(Opcode::CALL, call)]);
+    let callee = &mut graph.subgraphs[1];
+    let [argument, negated] = [callee.inputs[1], callee.nodes[0].outputs[0]];
+    for id in [argument, negated] {
+        (callee[id].shape, callee[id].shape_signature) = (vec![1], vec![-1]);
+    }
+    callee[negated].has_rank = false;
+    let folded = fold(&graph, Optimize::Speed, LARGE_FILE).unwrap();
+    assert_eq!(folded.subgraphs[1][negated], Tensor::constant(DType::I32, &[4], &[-1; 4]));
 }

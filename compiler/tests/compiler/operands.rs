@@ -2,10 +2,14 @@
 
 use std::num::NonZeroU32;
 
+use goldcrest_compiler::passes::{Context, PROGRAM_PASSES};
 use goldcrest_compiler::program::{Entry, Operand, Operation, Step};
-use goldcrest_compiler::{Isa, Optimize, Options, compile};
+use goldcrest_compiler::{Isa, Optimize, Options, compile, load};
+use goldcrest_robustness::builder::{Builder, Window};
 use goldcrest_robustness::network;
 use goldcrest_robustness::sliding::sliding_case;
+
+use crate::run_pass;
 
 fn check_bounds(entry: &Entry, step: &Step, rounds: u32) {
     for operand in step.operands() {
@@ -63,4 +67,27 @@ fn every_operand_is_inside_its_buffer_in_every_round() {
         }
     }
     assert!(with_bands >= 20, "only {with_bands} steps have bands");
+}
+
+#[test]
+fn the_bands_of_a_sliding_layer_have_its_library_kernel_and_one_scratch() {
+    let mut net = Builder::new(0);
+    let input = net.input(&[1, 24, 6, 4]);
+    let output = net.conv(input, 8, Window::same(3));
+    let graph = net.finish(&[output]);
+    for plain_kernels in [false, true] {
+        let mut options = Options { hop: NonZeroU32::new(2), ..Options::new(Isa::Dsp) };
+        options.settings.plain_kernels = plain_kernels;
+        let mut program = load(&graph.write(), &options).unwrap().program;
+        let kernel = program.entries[0].steps[0].operation.name();
+        let context = &mut Context { graph: Some(&graph), ..Context::new(&options, 0) };
+        run_pass(PROGRAM_PASSES, "slide_window", &mut program, context);
+        let (entry, mut kernels) = (&program.entries[0], Vec::new());
+        for step in &entry.steps {
+            let Operation::RowByRow { scratch, .. } = &step.operation else { continue };
+            check_bands(entry, step, scratch);
+            kernels.extend(step.leaves().iter().map(|band| band.operation.name()));
+        }
+        assert_eq!(kernels, [kernel; 2]);
+    }
 }

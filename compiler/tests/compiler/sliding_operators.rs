@@ -1,16 +1,20 @@
 //! The tables of docs/sliding-windows.md: which operators reuse rows, and what a frame is.
 
-use goldcrest_compiler::compile;
+use std::collections::HashSet;
+
 use goldcrest_compiler::graph::fields::{concatenation_options, softmax_options};
 use goldcrest_compiler::graph::{
     DType, Graph, Opcode, Options, OptionsKind, Signature, Tensor, TensorId,
 };
-use goldcrest_compiler::program::{Port, Program, Stop};
+use goldcrest_compiler::passes::{Context, PROGRAM_PASSES};
+use goldcrest_compiler::program::{Operation, Port, Program, Stop};
+use goldcrest_compiler::{compile, load};
 use goldcrest_plan::lower::Padding;
+use goldcrest_plan::prepare::Frames;
 use goldcrest_robustness::builder::{Builder, Window};
 
 use crate::sliding::{expected, run_each, with_hop};
-use crate::with_compiled;
+use crate::{run_pass, with_compiled};
 use Opcode::*;
 
 const HOP: u32 = 2;
@@ -210,6 +214,19 @@ fn a_slice_or_a_pad_must_keep_time_first_and_the_rows_whole() {
     let padded = |amounts| rows(floats(IMAGE), |net, x| pad(net, PAD, &[x], amounts));
     assert_eq!(padded([[0, 0], [3, 1], [1, 0], [0, 2]]), Ok(HOP + 4));
     assert_eq!(padded([[1, 0], [0, 0], [0, 0], [0, 0]]), Err(Stop::NotByRows));
+    let amounts = [[0, 0], [0, 0], [3, 0], [0, 0]];
+    assert_eq!(rows(floats(&[1, 1, 12, 2]), |net, x| pad(net, PAD, &[x], amounts)), Ok(HOP + 3));
+}
+
+#[test]
+fn a_slice_whose_start_is_an_input_needs_the_whole_window() {
+    let mut net = Builder::new(0);
+    let [x, start] =
+        [floats(SEQUENCE), Tensor::new(DType::I32, &[3])].map(|t| net.graph.add_input(t));
+    let size = net.graph.add_ints(&[1, 8, 4]);
+    let output = apply(&mut net, SLICE, &[x, start, size], &[1, 8, 4]);
+    let program = compile(&net.finish(&[output]).write(), &with_hop(HOP)).unwrap();
+    assert_eq!(program.window.unwrap().stops[0].1, Stop::NotByRows);
 }
 
 #[test]
@@ -251,9 +268,48 @@ fn a_causal_layer_keeps_only_the_rows_under_its_window() {
         slice(net, filtered, &[0, 7, 0, 0], &[1, 1, 1, 16])
     });
     let window = program.window.unwrap();
-    assert_eq!((window.operators[0].computed_rows, window.stops.len()), (1, 0));
+    let computed: Vec<_> = window.operators.iter().map(|o| o.computed_rows).collect();
+    assert_eq!((computed, window.stops.len()), (vec![1], 0));
     // One word says whether the state is primed.
     assert_eq!([window.state_bytes, program.state_bytes], [8 + (5 - HOP) * 8; 2]);
+}
+
+#[test]
+fn the_window_is_counted_apart_from_the_models_own_state() {
+    let program = slide(bytes(IMAGE), |net, x| {
+        let constant = net.constant(&[8]);
+        net.accumulate(constant);
+        x
+    });
+    let window_alone = slide(bytes(IMAGE), |_, x| x).state_bytes;
+    assert!(program.state_bytes > window_alone);
+    assert_eq!(program.window.unwrap().state_bytes, window_alone);
+}
+
+#[test]
+fn the_copies_of_an_input_are_charged_to_its_first_reader() {
+    let program = slide(floats(SEQUENCE), |net, x| {
+        let other = net.graph.add_input(floats(&[4]));
+        let other = apply(net, NEG, &[other], &[4]);
+        apply(net, ADD, &[x, other], SEQUENCE)
+    });
+    assert_eq!(program.entries[0].steps[1].site.index(), 1);
+}
+
+#[test]
+fn frames_set_the_length_of_the_window() {
+    let file = |frames: u32| {
+        let mut net = Builder::new(0);
+        let x = net.graph.add_input(floats(&[1, frames, 4]));
+        let [start, size] = [[0, 2, 0], [-1; 3]].map(|ints| net.graph.add_ints(&ints));
+        let cropped = apply(&mut net, SLICE, &[x, start, size], &[1, frames - 2, 4]);
+        let output = net.graph.reversed_in_time(cropped);
+        net.finish(&[output]).write()
+    };
+    let mut options = with_hop(HOP);
+    options.settings.frames = Frames::new(12);
+    let resized = compile(&file(5), &options).unwrap();
+    assert_eq!(resized.to_string(), slide_file(&file(12), HOP).to_string());
 }
 
 #[test]
@@ -290,6 +346,7 @@ fn the_inputs_with_the_most_frames_slide() {
     assert_eq!(ports(&[same(&[1, 48])]), [2]);
     assert_eq!(ports(&[same(&[1, 6, 5]), same(SEQUENCE), same(IMAGE)]), [30, 2 * 4, 2 * 12]);
     assert_eq!(ports(&[same(&[1, 48]), same(&[1, 6, 1])]), [48, 2]);
+    assert_eq!(ports(&[same(&[1, 48]), same(SEQUENCE)]), [48, 2 * 4]);
 }
 
 #[test]
@@ -303,6 +360,28 @@ fn the_window_starts_as_real_zeros_of_any_type() {
 fn a_loop_runs_on_the_whole_window() {
     let program = slide_file(&goldcrest_robustness::integer_cell(0).write(), 1);
     assert!(!program.window.unwrap().saves_work);
+}
+
+/// Each layer adds a label, and those of the loop are numbers of a few hundred.
+#[test]
+fn the_labels_of_many_layers_differ_from_those_of_a_loop() {
+    let mut graph = goldcrest_robustness::integer_cell(0);
+    let mut net = Builder { graph: graph.subgraphs[0].clone(), ..Builder::new(0) };
+    let input = net.input(&[1, 800, 1, 1]);
+    let output = (0..700).fold(input, |x, _| net.pool(MAX_POOL_2D, x, along_time(2, 1)));
+    net.graph.outputs.push(output);
+    graph.subgraphs[0] = net.graph;
+    let (file, options) = (graph.write(), with_hop(1));
+    let mut program = load(&file, &options).unwrap().program;
+    let context = &mut Context { graph: Some(&graph), ..Context::new(&options, file.len()) };
+    assert!(run_pass(PROGRAM_PASSES, "slide_window", &mut program, context));
+    let mut labels = HashSet::new();
+    for step in &program.entries[0].steps {
+        if let Operation::Label(label) = step.operation {
+            assert!(labels.insert(label), "{label:?}");
+        }
+    }
+    assert!(labels.len() > 700);
 }
 
 #[test]

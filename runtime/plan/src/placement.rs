@@ -332,7 +332,7 @@ mod tests {
         })]
 
         #[test]
-        fn the_best_of_three_orders_is_kept(layers in prop::collection::vec(layer(), 1..40)) {
+        fn the_best_of_three_orders_is_kept(layers in prop::collection::vec(layer(), 1..90)) {
             let (buffers, span) = placed(&layers);
             let span_of = |offsets: &Vec<u32>| {
                 offsets.iter().zip(&buffers).map(|(offset, buffer)| offset + buffer.size).max()

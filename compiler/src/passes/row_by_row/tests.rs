@@ -149,3 +149,12 @@ fn an_image_that_is_also_read_as_weights_is_neither_split_nor_overlapped() {
     assert_eq!(with_weights(|inputs, _| inputs[1] = inputs[0].clone()), None);
     assert_eq!(with_weights(|inputs, _| inputs.swap(0, 1)), None);
 }
+
+#[test]
+fn an_add_follows_a_layer_that_changes_the_shape() {
+    let mut net = Builder::new(0);
+    let [input, other] = [[1, 40, 8, 4], [1, 20, 4, 6]].map(|shape| net.input(&shape));
+    let smaller = net.conv(input, 6, Window { strides: [2; 2], ..Window::same(3) });
+    let output = net.add(smaller, other);
+    assert_eq!(chains(&lower(&net.finish(&[output]).write())), [2]);
+}

@@ -35,7 +35,7 @@ fn dense_on_frames() -> Vec<u8> {
 #[test]
 fn each_band_has_the_sizes_of_its_step_and_the_constants_of_the_file() {
     let networks = (0..12).map(|seed| (network(seed).write(), 0));
-    for (file, hop) in networks.chain([(dense_on_frames(), 3)]) {
+    for (file, hop) in networks.chain([(dense_on_frames(), 1), (dense_on_frames(), 3)]) {
         let (graph, (entry, targets)) = (Graph::read(&file).unwrap(), survey(&file, hop));
         let (main, parts) = (&graph.subgraphs[0], targets.iter().flat_map(|target| &target.parts));
         let leaves = entry.steps.iter().flat_map(Step::leaves);

@@ -136,3 +136,17 @@ fn a_way_costs_all_its_bands_and_suits_each_of_them() {
     }
     assert!(unaligned >= 3, "only {unaligned} layers have an unaligned band");
 }
+
+#[test]
+fn an_operand_is_aligned_only_if_it_is_so_in_every_round() {
+    let mut net = Builder::new(0);
+    let input = net.input(&[1, 8, 8, 4]);
+    let output = net.add(input, input);
+    let (mut entry, targets) = survey(&net.finish(&[output]).write(), 0);
+    let is_aligned = |[offset, stride]: [u32; 2]| {
+        let addend = &mut entry.steps[0].inputs[1];
+        (addend.offset, addend.stride) = (offset, stride);
+        ways(&entry, &targets).layers[0].ways.len() == 4
+    };
+    assert_eq!([[8, 16], [4, 4], [4, 0], [0, 4]].map(is_aligned), [true, false, false, false]);
+}

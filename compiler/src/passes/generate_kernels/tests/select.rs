@@ -65,7 +65,7 @@ fn only_one_layer_pays_for_a_higher_peak() {
 #[test]
 fn balanced_spends_its_flash_on_the_layers_that_gain_most() {
     let (limit, trade) = (FILE_LEN * 6 / 5, [[500, 0, 0], [1300, 0, 0]]);
-    let with_room = |optimize, room| takes_fast(optimize, limit - room, trade, [9000, 12_000]);
+    let with_room = |optimize, room| takes_fast(optimize, limit - room, trade, [200, 260]);
     let found = [1600, 1599, 799].map(|room| with_room(Optimize::Balanced, room));
     assert_eq!(found, [[true, true], [false, true], [false, false]]);
     assert_eq!(with_room(Optimize::Speed, 0), [true, true]);
