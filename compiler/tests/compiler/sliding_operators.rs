@@ -313,6 +313,27 @@ fn frames_set_the_length_of_the_window() {
 }
 
 #[test]
+fn a_band_gets_the_table_that_a_compiled_activation_has() {
+    let mut net = Builder::new(0);
+    let x = net.graph.add_input(bytes(SEQUENCE));
+    let output = bytes(SEQUENCE).quantized(1.0 / 128.0, 0);
+    let output = net.graph.add_node(TANH, &[x], Options::default(), output);
+    let file = net.finish(&[output]).write();
+    let kernel = compile(&file, &with_hop(0)).unwrap().entries[0].steps[0].operation.name();
+    let steps = &slide_file(&file, HOP).entries[0].steps;
+    assert!(steps.iter().any(|step| step.operation.name() == kernel));
+}
+
+#[test]
+fn an_empty_input_does_not_slide() {
+    slide(floats(SEQUENCE), |net, x| {
+        let empty = net.graph.add_input(floats(&[1, 12, 0]));
+        let joined = apply(net, CONCATENATION, &[empty, x], SEQUENCE);
+        apply(net, NEG, &[joined], SEQUENCE)
+    });
+}
+
+#[test]
 fn shape_arithmetic_does_not_stop_the_rows() {
     for dtype in [DType::I32, DType::I64] {
         let found = rows(floats(SEQUENCE), |net, x| {

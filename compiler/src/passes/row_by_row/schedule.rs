@@ -177,9 +177,8 @@ impl Schedule {
         let whole = self.stages[stage].layer.window.rows;
         let advance = self.advances[stage];
         let input_advance = advance.saturating_mul(whole.stride.into());
-        self.rounds_left = (self.rounds_left)
-            .min((whole.input - inputs.end) / input_advance)
-            .min((whole.output - outputs.end) / advance);
+        // Every window that ends inside the input has an output row, so this bounds the output too.
+        self.rounds_left = self.rounds_left.min((whole.input - inputs.end) / input_advance);
 
         let input_row_bytes = self.stages[stage].input_row_bytes();
         let input = match stage.checked_sub(1) {

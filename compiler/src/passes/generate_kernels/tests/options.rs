@@ -148,5 +148,6 @@ fn an_operand_is_aligned_only_if_it_is_so_in_every_round() {
         (addend.offset, addend.stride) = (offset, stride);
         ways(&entry, &targets).layers[0].ways.len() == 4
     };
-    assert_eq!([[8, 16], [4, 4], [4, 0], [0, 4]].map(is_aligned), [true, false, false, false]);
+    let found = [[8, 16], [0, 8], [4, 4], [4, 0], [0, 4]].map(is_aligned);
+    assert_eq!(found, [true, true, false, false, false]);
 }
