@@ -2,6 +2,8 @@
 
 mod export;
 mod new;
+#[cfg(test)]
+mod publishable;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -15,6 +17,7 @@ use crate::paths;
 use crate::process::{CommandExt, cargo};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The crates that go to crates.io. Every other one has `publish = false`.
 pub const PUBLISHED: [&str; 10] = [
     "goldcrest",
     "goldcrest-arrays",
@@ -34,7 +37,10 @@ pub fn from_packages() -> Result<()> {
     let dir = tempfile::tempdir()?;
     let dir = dir.path();
     let built = paths::root().join("target/packaging");
-    user_cargo(paths::root()).args(["package", "--quiet", "--workspace", "--allow-dirty"]).run()?;
+    // `--workspace` would package the internal crates too, which fails for those that depend on another.
+    let mut package = user_cargo(paths::root());
+    package.args(["package", "--quiet", "--allow-dirty"]);
+    package.args(PUBLISHED.map(|name| format!("--package={name}"))).run()?;
 
     // The unpacked archives replace the registry for every project under `dir`.
     let mut config = String::from("[patch.crates-io]\n");
