@@ -3,6 +3,7 @@
 mod bench;
 mod boards;
 mod c;
+mod compatibility;
 mod compiler_args;
 mod conform;
 mod costs;

@@ -8,6 +8,7 @@ mod files;
 mod firmware;
 mod media;
 mod quantize;
+mod release_0_1;
 mod results;
 mod tables;
 mod validate;

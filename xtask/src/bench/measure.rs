@@ -72,6 +72,7 @@ impl Way {
 
 /// The figures of one model. docs/meter.md defines them.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(Default))]
 pub struct Measurement {
     pub model: String,
     pub cycles: Option<u64>,
@@ -269,4 +270,12 @@ fn check_against_host(subject: &Subject, outputs: Vec<Vec<u8>>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn bench_keeps_the_json_keys_of_release_0_1() {
+    let json = serde_json::to_value(Measurement::default()).unwrap();
+    let keys = "model cycles instructions setup_instructions ram_bytes stack_bytes code_bytes \
+                model_bytes command";
+    keys.split(' ').for_each(|key| assert!(json.get(key).is_some(), "{key}"));
 }

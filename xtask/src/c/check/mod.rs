@@ -46,6 +46,7 @@ pub fn default_board() -> Result<()> {
     example_as_cpp(&gcc, &library).context("the example as C++")?;
     manual(&gcc, &library, Api::Interpreter).context("docs/c.md")?;
     first_release(&gcc, &library).context("the program for the header of 0.1")?;
+    crate::compatibility::cmake::check().context("the CMake arguments of 0.1")?;
     apis::compiled(&gcc).context("compiled models")?;
     board("qemu-m4", FloatAbi::Hard)
 }
