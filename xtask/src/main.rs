@@ -56,6 +56,8 @@ enum Task {
     Test(test::Args),
     /// Check formatting and lints, in Rust for every core and in Python
     Lint,
+    /// Check that the stable Rust interface still has all of release 0.1's
+    Semver,
     /// Run conformance cases on the host or on an emulated board
     Conform(conform::Args),
     /// Measure cycles, RAM and flash on an emulated board
@@ -111,6 +113,7 @@ fn main() -> ExitCode {
         Task::Example(args) => examples::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Lint => lint::run(),
+        Task::Semver => compatibility::semver::run(),
         Task::Conform(args) => conform::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Generated(args) => bench::generated::run(&args),

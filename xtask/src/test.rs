@@ -234,6 +234,7 @@ fn adoption(full: bool) -> Vec<Step<'static>> {
         }
         steps.push(step("C library (every operator)", crate::c::check::every_operator));
         steps.push(step("C library (dynamic axis)", crate::c::check::dynamic_axis));
+        steps.push(step("semver", crate::compatibility::semver::run));
         steps.push(step("getting started: packages", crate::packaging::from_packages));
         steps.push(step("getting started: git", crate::packaging::from_git));
     }
