@@ -6,7 +6,7 @@ use std::{env, fs};
 
 /// From the project's root: every crate that `goldcrest-c` depends on.
 const SOURCE: &[&str] = &["Cargo.toml", "Cargo.lock", "compiler", "kernels", "runtime"];
-const SKIPPED: &[&str] = &["differential", "target", "tests"];
+const SKIPPED: &[&str] = &["accuracy", "differential", "target", "tests"];
 
 fn main() {
     let root = Path::new(&env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it")).join("..");

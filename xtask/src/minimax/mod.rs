@@ -1,21 +1,20 @@
 //! `cargo xtask minimax`: derives and measures the functions of `goldcrest_kernels::math`.
 
-mod accuracy;
 mod coefficients;
 mod plot;
 mod remez;
 pub mod speed;
 
 use anyhow::Result;
+use goldcrest_accuracy::{FUNCTIONS, Function, Worst};
 
 use crate::boards::Board;
-use crate::generated;
 use crate::process::{CommandExt, cargo};
-use accuracy::{FUNCTIONS, Worst};
+use crate::{generated, parallel};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Measure the errors on every input, and draw docs/math-errors.svg; takes minutes
+    /// Measure the errors on every input, and write them to docs/math.md and its plot; takes minutes
     #[arg(long)]
     exhaustive: bool,
     /// Measure the functions' speed beside libm's on this emulated board
@@ -37,32 +36,31 @@ fn write_coefficients(only_check: bool) -> Result<()> {
 }
 
 fn check_every_input() -> Result<()> {
-    if cfg!(debug_assertions) {
-        // Unoptimised, this would take hours.
-        let optimised = ["run", "--quiet", "--release", "--package", "xtask", "--"];
-        print!("{}", cargo().args(optimised).args(["minimax", "--exhaustive"]).read()?);
-        return Ok(());
+    let surveys = parallel::map(&FUNCTIONS, |function| Ok((function.name, survey(function)?)))?;
+    let mut table = String::from("| Function | Worst error | At | Bound |\n|---|---|---|---|\n");
+    let mut passes = Vec::new();
+    for (function, (name, bands)) in FUNCTIONS.iter().zip(&surveys) {
+        let worst = Worst::of(bands.iter().copied());
+        println!("{name:<9} {:.4} ULP at {} (bound {})", worst.ulp, worst.at, function.bound);
+        passes.push(worst.ulp <= function.bound);
+        table += &function.row(worst);
     }
-    let (mut passes, mut surveys) = (Vec::new(), Vec::new());
-    for function in &FUNCTIONS {
-        eprintln!("Measuring {}", function.name);
-        let bands = function.survey()?;
-        let Worst { ulp, at } = Worst::of(bands.iter().copied());
-        println!("{:<9} {ulp:.3} ULP at {at} (bound {})", function.name, function.bound);
-        passes.push(ulp <= function.bound);
-        surveys.push((function.name, bands));
-    }
-    for (name, error) in accuracy::fixed_point() {
-        println!("{name:<9} {error:.3} LSB (bound 1)");
+    for (name, error, at) in goldcrest_accuracy::fixed_point() {
+        println!("{name:<9} {error:.4} LSB at {at} (bound 1)");
         passes.push(error < 1.0);
     }
-    generated::update(
-        "docs/math-errors.svg",
-        &plot::draw(&surveys)?,
-        "minimax --exhaustive",
-        false,
-    )?;
+    let command = "minimax --exhaustive";
+    generated::update("docs/math-errors.svg", &plot::draw(&surveys)?, command, false)?;
+    generated::update_blocks("docs/math.md", &[("errors", table)], command, false)?;
     crate::tally(passes.into_iter())
+}
+
+/// The worst error in each band. A release build searches, because this one would take hours.
+fn survey(function: &Function) -> Result<Vec<Worst>> {
+    eprintln!("Measuring {}", function.name);
+    let search = ["run", "--quiet", "--release", "--package=goldcrest-accuracy", function.name];
+    let inputs = cargo().args(search).read()?;
+    inputs.lines().map(|bits| Ok(function.error(f32::from_bits(bits.parse()?)))).collect()
 }
 
 #[cfg(test)]

@@ -1,9 +1,8 @@
 //! The error plot of `docs/math.md`.
 
 use anyhow::Result;
+use goldcrest_accuracy::Worst;
 use plotters::prelude::*;
-
-use super::accuracy::Worst;
 
 /// The octaves shown. Outside them each function is its leading term, a constant or a logarithm.
 const OCTAVES: std::ops::Range<f64> = -14.0..8.0;

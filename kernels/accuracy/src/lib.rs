@@ -1,6 +1,8 @@
-//! Measures the `f32` functions against `libm`'s `f64` ones.
+//! Measures the functions of `goldcrest_kernels::math` against `libm`'s `f64` ones.
+//!
+//! This is not part of xtask because trying every input needs a release build, which is quick only
+//! for a crate with few dependencies.
 
-use anyhow::Result;
 use goldcrest_kernels::math;
 
 const SIGN_BIT: u32 = 1 << 31;
@@ -65,17 +67,27 @@ impl Function {
         Self { name, bound, ours, exact, symmetry }
     }
 
+    /// The function with this name.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        FUNCTIONS.iter().find(|function| function.name == name)
+    }
+
     /// The worst error in each band of magnitudes, from zero to NaN, over every `f32`.
-    pub fn survey(&self) -> Result<Vec<Worst>> {
-        crate::parallel::map(&Vec::from_iter(0..BANDS), |&band| {
+    pub fn survey(&self) -> impl Iterator<Item = Worst> {
+        (0..BANDS).map(|band| {
             let magnitudes = band << BAND_BITS..(band + 1) << BAND_BITS;
-            Ok(Worst::of(magnitudes.map(|bits| self.error(f32::from_bits(bits)))))
+            Worst::of(magnitudes.map(|bits| self.error(f32::from_bits(bits))))
         })
+    }
+
+    /// Its row in the table of docs/math.md.
+    pub fn row(&self, worst: Worst) -> String {
+        format!("| `{}` | {:.4} | {} | {} |\n", self.name, worst.ulp, worst.at, self.bound)
     }
 
     /// The worse of the errors at `x` and `-x`.
     #[inline]
-    fn error(&self, x: f32) -> Worst {
+    pub fn error(&self, x: f32) -> Worst {
         let exact = (self.exact)(x.into());
         let mirrored = match self.symmetry {
             Some(factor) => exact * f64::from(factor),
@@ -102,22 +114,25 @@ fn ulp_error(ours: f32, exact: f64) -> f64 {
     (f64::from(ours) - exact).abs() * steps_per_unit
 }
 
-/// The worst errors of `tanh_i16` and `atanh_i16` over all inputs, in LSB, with their names. The
-/// exact value saturates as the result must.
-pub fn fixed_point() -> [(&'static str, f64); 2] {
-    let worst = |ours: fn(i16) -> i16, exact: fn(f64) -> f64, least: f64| {
+/// The name, the worst error in LSB and its input, for `tanh_i16` and `atanh_i16`. The exact value
+/// saturates as the result must.
+pub fn fixed_point() -> [(&'static str, f64, i16); 2] {
+    let worst = |name, ours: fn(i16) -> i16, exact: fn(f64) -> f64, least: f64| {
         let error = |x: i16| (f64::from(ours(x)) - exact(x.into()).clamp(least, 32767.0)).abs();
-        (i16::MIN..=i16::MAX).map(error).fold(0.0, f64::max)
+        let errors = (i16::MIN..=i16::MAX).map(|x| (name, error(x), x));
+        errors.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
     };
     [
-        ("tanh_i16", worst(math::tanh_i16, |x| libm::tanh(x / 4096.0) * 32768.0, -32767.0)),
-        ("atanh_i16", worst(math::atanh_i16, |x| libm::atanh(x / 32768.0) * 4096.0, -32768.0)),
+        worst("tanh_i16", math::tanh_i16, |x| libm::tanh(x / 4096.0) * 32768.0, -32767.0),
+        worst("atanh_i16", math::atanh_i16, |x| libm::atanh(x / 32768.0) * 4096.0, -32768.0),
     ]
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const MANUAL: &str = include_str!("../../../docs/math.md");
 
     /// Both ends of every band, where the pieces meet, and a seeded sample from inside each.
     fn sample() -> impl Iterator<Item = f32> {
@@ -129,18 +144,41 @@ mod tests {
             .map(f32::from_bits)
     }
 
+    /// The function's first row in the manual, which is in the table of errors.
+    fn published_row(name: &str) -> &'static str {
+        let start = format!("| `{name}` |");
+        MANUAL.split_inclusive('\n').find(|line| line.starts_with(&start)).unwrap()
+    }
+
+    /// The error that the function has now at the input that the manual gives as its worst.
+    fn published_worst(function: &Function) -> Worst {
+        let at = published_row(function.name).split(" | ").nth(2).unwrap();
+        function.error(at.parse().unwrap())
+    }
+
     #[test]
-    fn a_sample_is_within_the_documented_bounds() {
+    fn the_worst_inputs_have_their_published_errors() {
         for function in &FUNCTIONS {
-            let worst = Worst::of(sample().map(|x| function.error(x)));
+            let worst = published_worst(function);
+            assert_eq!(function.row(worst), published_row(function.name));
             assert!(worst.ulp <= function.bound, "{}: {worst:?}", function.name);
         }
     }
 
     #[test]
-    fn every_fixed_point_result_is_within_one_step() {
-        for (name, error) in fixed_point() {
+    fn no_input_of_a_sample_is_worse_than_the_published_worst() {
+        for function in &FUNCTIONS {
+            let worst = Worst::of(sample().map(|x| function.error(x)));
+            assert!(worst.ulp <= published_worst(function).ulp, "{}: {worst:?}", function.name);
+        }
+    }
+
+    #[test]
+    fn the_fixed_point_errors_are_those_published() {
+        for (name, error, at) in fixed_point() {
             assert!(error < 1.0, "{name}: {error}");
+            let cells = format!("| {error:.4} LSB | {at} |");
+            assert!(published_row(name).contains(&cells), "{name}: {cells}");
         }
     }
 
