@@ -7,13 +7,13 @@ use core::ops::Range;
 /// Row `index` of a matrix whose rows hold `len` values.
 #[inline]
 pub(crate) fn row<T>(matrix: &[T], index: usize, len: usize) -> Option<&[T]> {
-    matrix.get(index * len..(index + 1) * len)
+    matrix.get(index * len..)?.get(..len)
 }
 
 /// The mutable form of [`row`].
 #[inline]
 pub(crate) fn row_mut<T>(matrix: &mut [T], index: usize, len: usize) -> Option<&mut [T]> {
-    matrix.get_mut(index * len..(index + 1) * len)
+    matrix.get_mut(index * len..)?.get_mut(..len)
 }
 
 /// As `chunks_exact`, with no division. It yields nothing if `len` is zero.

@@ -72,7 +72,7 @@ pub unsafe fn accumulate(matrix: Matrix<'_>, vector: &[u32], sums: &mut [i32]) {
 }
 
 /// Implements [`crate::arch::sums::biased_products`].
-#[inline]
+#[inline(always)]
 pub unsafe fn biased_products(
     biases: &[i32],
     matrix: Matrix<'_>,

@@ -82,8 +82,10 @@ pub fn wide(
         totals: scratch.take(totals)?,
         sums: scratch.take(filters)?,
         vector: scratch.take(VectorI16::words(Isa::NATIVE, layer.filter_len().min(SAFE_DEPTH)))?,
+        outcome: Some(()),
     };
-    convolve(layer, block, operands, scratch.take(patch_len(layer))?)
+    convolve(layer, block, operands, scratch.take(patch_len(layer))?)?;
+    block.outcome
 }
 
 struct WideBlock<'a> {
@@ -96,9 +98,37 @@ struct WideBlock<'a> {
     totals: &'a mut [i64],
     sums: &'a mut [i32],
     vector: &'a mut [u32],
+    outcome: Option<()>,
 }
 
 impl WideBlock<'_> {
+    /// Sets `outcome` if it fails. A returned result would take a register from the last loop.
+    #[inline(never)]
+    fn run_patch(&mut self, patch: &[i16], weights: &[i8], output: &mut [i16]) {
+        if self.multiply(patch, weights, output.len()).is_none() {
+            self.outcome = None;
+        } else if self.totals.is_empty() {
+            self.finish(self.sums, output);
+        } else {
+            self.finish(self.totals, output);
+        }
+    }
+
+    #[inline(always)]
+    fn multiply(&mut self, patch: &[i16], mut weights: &[i8], filters: usize) -> Option<()> {
+        if !self.totals.is_empty() {
+            self.totals.fill(0);
+        }
+        let sums = self.sums.get_mut(..filters)?;
+        for part in patch.chunks(SAFE_DEPTH) {
+            crate::arch::sums::start(&[], sums);
+            VectorI16::new(part, self.vector)?.accumulate(weights, patch.len(), sums)?;
+            self.totals.iter_mut().zip(&*sums).for_each(|(total, sum)| *total += i64::from(*sum));
+            weights = weights.get(SAFE_DEPTH..).unwrap_or_default();
+        }
+        Some(())
+    }
+
     #[inline]
     fn finish<S: Copy + Into<i64>>(&self, sums: &[S], output: &mut [i16]) {
         let clamp = self.rescale.common.clamp;
@@ -156,24 +186,9 @@ impl Block for WideBlock<'_> {
             && rescale.common.output_zero == 0;
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn run(&mut self, patch: &[i16], weights: &[i8], output: &mut [i16]) -> Option<()> {
-        let is_deep = !self.totals.is_empty();
-        if is_deep {
-            self.totals.fill(0);
-        }
-        for (index, part) in patch.chunks(SAFE_DEPTH).enumerate() {
-            let (weights, sums) =
-                (weights.get(index * SAFE_DEPTH..)?, self.sums.get_mut(..output.len())?);
-            crate::arch::sums::start(&[], sums);
-            VectorI16::new(part, self.vector)?.accumulate(weights, patch.len(), sums)?;
-            self.totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += i64::from(*sum));
-        }
-        if is_deep {
-            self.finish(self.totals, output);
-        } else {
-            self.finish(self.sums, output);
-        }
+        self.run_patch(patch, weights, output);
         Some(())
     }
 }

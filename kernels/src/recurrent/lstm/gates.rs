@@ -95,18 +95,25 @@ impl Rescale16x8 {
 
     #[inline(always)]
     pub(crate) fn apply(self, sum: i64) -> i16 {
-        i32::try_from(sum).ok().and_then(|sum| self.apply_narrow(sum)).unwrap_or_else(|| {
-            core::hint::cold_path();
-            rescale_i64(self.multiplier, sum)
-        })
+        match i32::try_from(sum) {
+            Ok(sum) if self.shift >= 0 => self.by_high_word(sum),
+            _ => {
+                core::hint::cold_path();
+                rescale_i64(self.multiplier, sum)
+            }
+        }
     }
 
     /// Usually the sum fits in 32 bits and the multiplier is below 1/4. Then the high word of one
     /// 32-bit multiply is enough. Returns `None` for a larger multiplier.
     #[inline(always)]
     pub(crate) fn apply_narrow(self, sum: i32) -> Option<i16> {
-        let shift = u32::try_from(self.shift).ok()?;
-        Some(i16::saturate((high_product(sum, self.factor).wrapping_shr(shift) + 1) >> 1))
+        (self.shift >= 0).then(|| self.by_high_word(sum))
+    }
+
+    #[inline(always)]
+    fn by_high_word(self, sum: i32) -> i16 {
+        i16::saturate((high_product(sum, self.factor).wrapping_shr(self.shift as u32) + 1) >> 1)
     }
 }
 

@@ -35,6 +35,7 @@ impl Lowering<'_> {
     }
 
     /// A table that holds `items`; absent if there are none.
+    #[inline(never)]
     pub(crate) fn table_of<T: Pod>(&mut self, items: &[T]) -> Result<Operand> {
         if items.is_empty() {
             return Ok(Operand::NONE);

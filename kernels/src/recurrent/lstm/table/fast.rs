@@ -9,7 +9,7 @@ use crate::int8::operands::{InputGate, RecurrentGate};
 use crate::int8::{Matrix, Rescale, Tiling};
 use crate::recurrent::lstm::gates::{CellUpdate, GateActivation, HiddenUpdate, Rescale16x8};
 use crate::recurrent::matvec::MAX_I16_DEPTH;
-use crate::slices::{row, row_mut, rows};
+use crate::slices::{row, row_mut, rows, rows_mut};
 use crate::unary::Integer;
 
 /// Not inlined, so that all callers share one copy.
@@ -31,19 +31,16 @@ pub(super) fn update_hidden_i16(of: &HiddenUpdate, gate: &[i16], cell: &[i16], h
 }
 
 #[inline(never)]
-pub(super) fn input_i8(table: &mut Table<'_, i8>, frames: &[i8], gates: &mut [i16]) -> Option<()> {
+pub(super) fn input_i8(table: &mut Table<'_, i8>, frame: &[i8], gates: &mut [i16]) -> Option<()> {
     let Table { params, weights, matvec, .. } = table;
-    let [inputs, _, cells] = params.dims.sizes();
+    let (inputs, cells) = (frame.len(), params.dims.cells as usize);
     let sums = row_mut(matvec.sums, 0, cells)?;
-    for (index, frame) in rows(frames, inputs).enumerate() {
-        let frame = Vector::new(frame, params.input_zero_point as i8, matvec.words)?;
-        each_gate(|gate| {
-            frame.accumulate_from(weights.bias[gate], weights.input[gate], inputs, sums)?;
-            start(sums, params.input[gate], row_mut(gates, 4 * index + gate, cells)?);
-            Some(())
-        })?;
-    }
-    Some(())
+    let frame = Vector::new(frame, params.input_zero_point as i8, matvec.words)?;
+    each_gate(|gate| {
+        frame.accumulate_from(weights.bias[gate], weights.input[gate], inputs, sums)?;
+        start(sums, params.input[gate], row_mut(gates, gate, cells)?);
+        Some(())
+    })
 }
 
 /// The last frames of a sequence may not fill a batch. They go one at a time.
@@ -57,7 +54,8 @@ pub(super) fn batched_input(
     let batch = Matrix::new(frames, TILING.matvec.batch, inputs, inputs);
     let is_deep_enough = inputs > FEW_INPUTS || !TILING.matvec.has_few_inputs_lstm;
     let Some(batch) = batch.filter(|_| is_deep_enough && cells > 1) else {
-        return input_i8(table, frames, gates);
+        let mut singles = rows(frames, inputs).zip(rows_mut(gates, 4 * cells));
+        return singles.try_for_each(|(frame, gates)| input_i8(table, frame, gates));
     };
     let Table { params, weights, matvec, .. } = table;
     let words = row_mut(matvec.words, 0, (TILING.matvec.batch_words)(inputs))?;
