@@ -32,9 +32,21 @@ pub fn is_pointwise(layer: &WindowLayer) -> bool {
     layer.groups == 1 && point(&layer.window.rows) && point(&layer.window.columns)
 }
 
-/// The memory that [`pointwise`], or else [`conv`], needs on `isa`. Returns `None` if neither
-/// applies.
+/// The memory that [`conv`] needs on `isa`, even for a pointwise layer. Returns `None` if it does
+/// not apply.
+#[inline]
 pub fn needs(isa: Isa, layer: &WindowLayer) -> Option<Needs> {
+    needs_of(isa, layer, false)
+}
+
+/// As [`needs`], for [`pointwise`].
+#[inline]
+pub fn pointwise_needs(isa: Isa, layer: &WindowLayer) -> Option<Needs> {
+    needs_of(isa, layer, true)
+}
+
+#[inline(never)]
+fn needs_of(isa: Isa, layer: &WindowLayer, is_pointwise: bool) -> Option<Needs> {
     let (tiling, depth) = (&Tiling::of(isa).conv, layer.depth());
     let filters = layer.output_channels.checked_div(layer.groups)? as usize;
     (tiling.min_depth..1 << 24).contains(&depth).then_some(())?;
@@ -42,7 +54,7 @@ pub fn needs(isa: Isa, layer: &WindowLayer) -> Option<Needs> {
     let pixels = tiling.strip_pixels.map_or(tiling.pixels, |pixels| pixels(depth));
     let pixels = pixels - usize::from(tiling.has_spare_patch);
     let reads_input = tiling.strip_pixels.is_none() || !tiling.copies_patches;
-    let gathered = if is_pointwise(layer) && reads_input { 0 } else { pixels * depth.div_ceil(4) };
+    let gathered = if is_pointwise && reads_input { 0 } else { pixels * depth.div_ceil(4) };
     let lead = match (layer.groups, tiling.copies_patches) {
         (1, true) => layer.lead(0),
         (1, false) => layer.lead(tiling.pixels),

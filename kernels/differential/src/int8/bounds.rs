@@ -51,7 +51,8 @@ pub fn pointwise(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
     let [output, expected] = [(); 2].map(|()| memory.take::<i8>(PIXELS * FILTERS));
     let order = WeightOrder::by_filter(layer);
     reference::conv(layer, &order, &parameters, InOut::apart(input, expected)).ok_or(REFUSED)?;
-    let scratch = memory.take(conv::needs(Isa::NATIVE, layer).ok_or(REFUSED)?.scratch_words);
+    let scratch =
+        memory.take(conv::pointwise_needs(Isa::NATIVE, layer).ok_or(REFUSED)?.scratch_words);
     let parameters = Parameters { biases: &folded, ..parameters };
     conv::pointwise::<false>(layer, &parameters, InOut::apart(input, output), scratch)
         .ok_or(REFUSED)?;

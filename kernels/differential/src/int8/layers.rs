@@ -20,7 +20,7 @@ pub fn conv(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
     while conv::needs(Isa::NATIVE, &layer).is_none() {
         layer.input_channels += layer.groups;
     }
-    convolve(random, &mut Memory::new(memory, seed), &layer)
+    convolve(random, &mut Memory::new(memory, seed), &layer, false)
 }
 
 pub fn pointwise(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
@@ -29,23 +29,27 @@ pub fn pointwise(seed: u32, memory: &mut [u8]) -> Result<(), Mismatch> {
     let deepest = random.pick(&[20, 150]);
     let each = [random.size(Tiling::NATIVE.conv.min_depth..=deepest), random.size(1..=45)];
     let layer = cases::layer(random, window, 1, each);
-    convolve(random, &mut Memory::new(memory, seed), &layer)
+    // The general kernel must take these too: a depthwise layer or a band of rows can be one.
+    let is_pointwise = !seed.is_multiple_of(4);
+    convolve(random, &mut Memory::new(memory, seed), &layer, is_pointwise)
 }
 
 fn convolve(
     random: &mut Random,
     memory: &mut Memory<'_>,
     layer: &WindowLayer,
+    is_pointwise: bool,
 ) -> Result<(), Mismatch> {
     let (order, origin) = (WeightOrder::by_filter(layer), Tiling::NATIVE.conv.origin);
     let constants = Constants::new(random, memory, layer, order, origin, false);
-    let kernel = match (conv::is_pointwise(layer), layer.quantization.is_relu()) {
+    let kernel = match (is_pointwise, layer.quantization.is_relu()) {
         (true, true) => conv::pointwise::<true>,
         (true, false) => conv::pointwise::<false>,
         (false, true) => conv::conv::<true>,
         (false, false) => conv::conv::<false>,
     };
-    let needs = conv::needs(Isa::NATIVE, layer).ok_or(REFUSED)?;
+    let needs = if is_pointwise { conv::pointwise_needs } else { conv::needs };
+    let needs = needs(Isa::NATIVE, layer).ok_or(REFUSED)?;
     compare_kernels(
         random,
         memory,

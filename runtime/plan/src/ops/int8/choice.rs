@@ -68,7 +68,7 @@ fn for_pointwise(cx: &Lowering, layer: &WindowLayer, allowed: usize) -> Option<F
     const NAMES: [&str; 2] = [steps::POINTWISE[0].name, steps::POINTWISE[1].name];
     let rows = layer.input_len() / layer.depth().max(1);
     if rows >= Tiling::of(cx.core()).conv.min_pixels
-        && let Some(needs) = conv::needs(cx.core(), layer)
+        && let Some(needs) = conv::pointwise_needs(cx.core(), layer)
         && needs.scratch_words <= allowed / 4
     {
         let kernel = NAMES[usize::from(layer.quantization.is_relu())];

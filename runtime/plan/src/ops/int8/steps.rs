@@ -34,12 +34,12 @@ pub(super) const CONV: [Kernel; 2] = [
     }),
 ];
 
+const POINTWISE_KIND: StepKind = window(WindowKind::Convolution, conv::pointwise_needs);
+
 /// As [`CONV`].
 pub(super) const POINTWISE: [Kernel; 2] = [
-    Kernel::of_kind("pointwise_i8", window(WindowKind::Convolution, conv::needs), |io| {
-        run_layer(io, conv::pointwise::<false>)
-    }),
-    Kernel::of_kind("pointwise_relu_i8", window(WindowKind::Convolution, conv::needs), |io| {
+    Kernel::of_kind("pointwise_i8", POINTWISE_KIND, |io| run_layer(io, conv::pointwise::<false>)),
+    Kernel::of_kind("pointwise_relu_i8", POINTWISE_KIND, |io| {
         run_layer(io, conv::pointwise::<true>)
     }),
 ];
