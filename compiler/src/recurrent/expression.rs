@@ -274,11 +274,11 @@ impl<'e> Evaluation<'e> {
     /// Deeper than one time step of any cell. It bounds the stack.
     const MAX_DEPTH: usize = 64;
 
-    pub fn new(expressions: &'e Expressions) -> Self {
+    pub fn new(expressions: &'e Expressions, seed: u64) -> Self {
         Self {
             expressions,
             values: vec![f32::NAN; expressions.label_count()],
-            rng: fastrand::Rng::with_seed(0),
+            rng: fastrand::Rng::with_seed(seed),
             is_computed: vec![false; expressions.terms.len()],
         }
     }

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::expression::{Element, Evaluation, Expressions, Vector, View};
+use super::expression::{Element, Evaluation, Expressions, Function, Vector, View};
 use super::step::{self, LstmStep, Reading};
 use super::{Cell, CellKind, State};
 
 /// The difference that rounding can explain, as a share of the largest value or of one.
 const TOLERANCE: f32 = 1e-4;
+/// How many sets of random values a ReLU cell is checked on.
+const RELU_TRIALS: u64 = 16;
 
 pub(super) struct Layer {
     pub cell: Cell,
@@ -78,12 +80,23 @@ fn follow(expressions: &Expressions, last: &Vector, reading: Reading) -> Option<
     Some(Layer { cell: reading.cell, frames, hidden, first, last_cell, nodes })
 }
 
+/// Checks that every step is the layer's cell. Returns for each term whether the layer computes it.
+fn check(expressions: &Expressions, layer: &Layer) -> Option<Vec<bool>> {
+    // Where a ReLU gives zero, the values hide any difference before or after it. So each step must
+    // end with its ReLU, and more values are tried.
+    if layer.cell.kind == CellKind::RnnRelu {
+        let ends_with_relu =
+            |hidden: &Vector| expressions.argument(Function::Relu, hidden).is_some();
+        layer.hidden.iter().all(ends_with_relu).then_some(())?;
+        (1..RELU_TRIALS).try_for_each(|seed| check_values(expressions, layer, seed).map(drop))?;
+    }
+    check_values(expressions, layer, 0)
+}
+
 /// Gives the frames and the first states random values, and compares the graph's result with the
 /// cell's in every step. That also shows that the steps read nothing else.
-///
-/// Returns for each term whether the layer computes it.
-fn check(expressions: &Expressions, layer: &Layer) -> Option<Vec<bool>> {
-    let mut evaluation = Evaluation::new(expressions);
+fn check_values(expressions: &Expressions, layer: &Layer, seed: u64) -> Option<Vec<bool>> {
+    let mut evaluation = Evaluation::new(expressions, seed);
     let mut randomize = |vectors: &[Vector]| -> Option<Vec<_>> {
         vectors.iter().map(|vector| evaluation.randomize(vector)).collect()
     };

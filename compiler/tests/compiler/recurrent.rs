@@ -4,10 +4,10 @@ use goldcrest::Interpreter;
 use goldcrest_compiler::graph::{DType, Graph, Opcode, Tensor};
 use goldcrest_compiler::passes::{Context, GRAPH_PASSES};
 use goldcrest_compiler::program::Program;
-use goldcrest_compiler::recurrent::{self, FusedCell};
+use goldcrest_compiler::recurrent::{self, CellKind, FusedCell};
 use goldcrest_compiler::{Isa, Optimize, Options, Settings, compile};
 use goldcrest_plan::prepare::Frames;
-use goldcrest_robustness::float_cell::{Unrolled, unrolled};
+use goldcrest_robustness::float_cell::{KINDS, Unrolled, unrolled};
 use goldcrest_robustness::{integer_cell, lstm};
 
 use crate::{options, run, run_pass, with_compiled, with_loaded};
@@ -69,6 +69,20 @@ fn steps_that_are_nearly_a_cell_keep_their_results() {
         let expected = with_loaded(&file, |net| run_floats(net, &input));
         let program = compile(&file, &Options::default()).unwrap();
         assert_near(&with_compiled(&program, |net| run_floats(net, &input)), &expected, seed);
+    }
+}
+
+/// A ReLU that gives zero for the compiler's random values must not hide the odd step.
+#[test]
+fn a_relu_layer_with_an_odd_step_is_not_fused_whole() {
+    for seed in (4..1000).step_by(KINDS.len()) {
+        let Unrolled { mut graph, kinds, .. } = unrolled(seed, true);
+        assert_eq!(kinds[0], CellKind::RnnRelu);
+        let steps = graph.subgraphs[0].tensors[0].shape[1];
+        recurrent::fuse(&mut graph, &Settings::DEFAULT);
+        let main = &graph.subgraphs[0];
+        let mut cells = main.nodes.iter().filter_map(|node| FusedCell::read(main, node));
+        assert!(cells.all(|fused| main[fused.input].shape[1] < steps), "seed {seed}");
     }
 }
 
