@@ -11,13 +11,17 @@ pub mod wire;
 
 use core::fmt::Display;
 
-use goldcrest::{Interpreter, ops};
+use goldcrest::{Interpreter, Operator, ops};
 use goldcrest_plan::plan;
 
 pub use channel::Streams;
 use channel::{Channel, Stopped};
 pub use compiled::AnyModel;
 use wire::{Reply, Request};
+
+/// Every operator. A crate that names `ops::ALL` compiles its own copy of the kernels. With this one
+/// copy the tests build sooner, and the fuzzer knows which crate to instrument.
+pub static OPERATORS: &[Operator] = ops::ALL;
 
 /// What the arena and its surroundings hold before loading, so that nothing can rely on zeros.
 const FILL: u8 = 0xA5;
@@ -49,11 +53,13 @@ fn model_job(
     arenas: &mut [u8],
 ) -> Result<(), Stopped> {
     let model = receive(channel, len, 4, models)?;
-    let first_load = Interpreter::new(model, &mut arenas[MARGIN..], ops::ALL);
+    let first_load = Interpreter::new(model, &mut arenas[MARGIN..], OPERATORS);
     let needed = first_load.map_err(|error| channel.refuse(error))?.arena_used();
     with_guarded_arena(channel, needed, arenas, |channel, arena| {
-        let mut net = Interpreter::new(model, arena, ops::ALL).or_fail(channel)?;
-        session(channel, &mut net)
+        let before = checksum(model);
+        let mut net = Interpreter::new(model, arena, OPERATORS).or_fail(channel)?;
+        session(channel, &mut net)?;
+        check_unchanged(channel, model, before)
     })
 }
 
@@ -66,18 +72,21 @@ fn plan_job(
     let image = receive(channel, len, plan::ALIGN, models)?;
     let header: &plan::Header = plan::record(image, 0).expect("a plan starts with a header");
     let state_bytes = (header.state_bytes as usize).next_multiple_of(plan::ALIGN);
-    with_guarded_arena(
-        channel,
-        state_bytes + header.scratch_bytes as usize,
-        arenas,
-        |channel, arena| {
-            let (state, scratch) = arena.split_at_mut(state_bytes);
-            state.fill(0);
-            // SAFETY: xtask has compiled the image for this core, with its kernels named by row.
-            let net = unsafe { Interpreter::compiled::<AnyModel>(image, state, scratch) };
-            session(channel, &mut net.expect("the arena fits the plan"))
-        },
-    )
+    let len = state_bytes + MARGIN + header.scratch_bytes as usize;
+    with_guarded_arena(channel, len, arenas, |channel, arena| {
+        // A user's firmware has the state and the scratch apart, so they get a margin between them.
+        let (state, scratch) = arena.split_at_mut(state_bytes + MARGIN);
+        let (state, between) = state.split_at_mut(header.state_bytes as usize);
+        state.fill(0);
+        let before = checksum(image);
+        // SAFETY: xtask has compiled the image for this core, with its kernels named by row.
+        let net = unsafe { AnyModel::interpreter(image, state, scratch) };
+        session(channel, &mut net.expect("the arena fits the plan"))?;
+        if !is_filled(between) {
+            return Err(channel.fail("something wrote between the state and the scratch"));
+        }
+        check_unchanged(channel, image, before)
+    })
 }
 
 fn trial_job(
@@ -87,9 +96,11 @@ fn trial_job(
     arenas: &mut [u8],
 ) -> Result<(), Stopped> {
     let file = receive(channel, len, 4, models)?;
-    with_guarded_arena(channel, trial::ARENA_BYTES, arenas, |channel, arena| {
-        trial::trial(file, arena).map_err(|_| channel.refuse(""))
-    })
+    // The margins are checked first, so a file that is refused must leave them intact too.
+    let outcome = with_guarded_arena(channel, trial::ARENA_BYTES, arenas, |_, arena| {
+        Ok(trial::trial(file, arena))
+    })?;
+    outcome.map_err(|_| channel.refuse(""))
 }
 
 /// Reads a payload of `len` bytes, to as near the end of `bank` as `align` allows.
@@ -107,23 +118,44 @@ fn receive<'a>(
 }
 
 /// Gives `work` an arena of exactly `len` bytes at the end of `bank`, and checks its surroundings.
-fn with_guarded_arena(
+fn with_guarded_arena<T>(
     channel: &mut Channel,
     len: usize,
     bank: &mut [u8],
-    work: impl FnOnce(&mut Channel, &mut [u8]) -> Result<(), Stopped>,
-) -> Result<(), Stopped> {
+    work: impl FnOnce(&mut Channel, &mut [u8]) -> Result<T, Stopped>,
+) -> Result<T, Stopped> {
     let start = bank.len().checked_sub(len + MARGIN);
     let start = start.ok_or("the arena is larger than the board's memory").or_fail(channel)?;
     let guarded = &mut bank[start / plan::ALIGN * plan::ALIGN..];
     guarded.fill(FILL);
     let (below, rest) = guarded.split_at_mut(MARGIN);
     let (arena, above) = rest.split_at_mut(len);
-    work(channel, arena)?;
-    if below.iter().chain(&*above).any(|&byte| byte != FILL) {
+    let result = work(channel, arena)?;
+    if !is_filled(below) || !is_filled(above) {
         return Err(channel.fail("something wrote outside the arena"));
     }
-    Ok(())
+    Ok(result)
+}
+
+/// Whether a margin still holds [`FILL`].
+fn is_filled(margin: &[u8]) -> bool {
+    margin.iter().all(|&byte| byte == FILL)
+}
+
+/// Not inlined, and hidden from the optimiser, which may assume that borrowed bytes never change.
+#[inline(never)]
+fn checksum(bytes: &[u8]) -> u32 {
+    let (words, rest) = core::hint::black_box(bytes).as_chunks();
+    let words = words.iter().map(|&word| u32::from_le_bytes(word));
+    words.chain(rest.iter().map(|&byte| byte.into())).fold(0, |sum, word| sum.rotate_left(1) ^ word)
+}
+
+/// A model is in RAM here, but in flash on a real board, where a write faults or is lost.
+fn check_unchanged(channel: &mut Channel, model: &[u8], before: u32) -> Result<(), Stopped> {
+    if checksum(model) == before {
+        return Ok(());
+    }
+    Err(channel.fail("something wrote to the model"))
 }
 
 fn session(channel: &mut Channel, net: &mut Interpreter) -> Result<(), Stopped> {

@@ -4,8 +4,10 @@
 use core::fmt::{self, Display, Write};
 
 use fastrand::Rng;
-use goldcrest::{DType, Fault, Interpreter, LoadError, Observer, Options, Problem, RunError, ops};
+use goldcrest::{DType, Fault, Interpreter, LoadError, Observer, Options, Problem, RunError};
 use goldcrest_plan::plan::ALIGN;
+
+use crate::{FILL, MARGIN, OPERATORS, is_filled};
 
 /// The arena that a trial needs.
 pub const ARENA_BYTES: usize = 256 << 10;
@@ -31,14 +33,17 @@ pub fn trial(file: &[u8], arena: &mut [u8]) -> Result<(), LoadError> {
         assert!(short.is_err(), "it loads in less than the arena that it uses");
     }
     let start = (arena.len() - needed) / ALIGN * ALIGN;
-    let arena = &mut arena[start..][..needed];
-    arena.fill(0xA5);
+    let guarded = &mut arena[start.saturating_sub(MARGIN)..];
+    guarded.fill(FILL);
+    let (below, rest) = guarded.split_at_mut(start.min(MARGIN));
+    let (arena, above) = rest.split_at_mut(needed);
     let mut net = load(file, arena, options).expect("it loads in the arena that it uses");
     exercise(&mut net, &mut random);
     for key in net.signatures().skip(1).take(3) {
         net.select_signature(key).expect("its own signatures can be selected");
         exercise(&mut net, &mut random);
     }
+    assert!(is_filled(below) && is_filled(above), "something wrote outside the arena");
     Ok(())
 }
 
@@ -47,11 +52,16 @@ fn load<'a>(
     arena: &'a mut [u8],
     options: Options,
 ) -> Result<Interpreter<'a>, LoadError> {
-    Interpreter::with_options(file, arena, ops::ALL, options).inspect_err(|error| {
-        let broken = [Problem::BrokenPlan, Problem::Constant(Fault::BrokenPlan)];
-        assert!(!broken.contains(&error.problem), "{error}");
+    Interpreter::with_options(file, arena, OPERATORS, options).inspect_err(|error| {
+        check_load_error(error);
         format_error(error);
     })
+}
+
+/// Fails if the error is the loader's own fault, and not the model's.
+pub fn check_load_error(error: &LoadError) {
+    let broken = [Problem::BrokenPlan, Problem::Constant(Fault::BrokenPlan)];
+    assert!(!broken.contains(&error.problem), "{error}");
 }
 
 /// Runs twice, a step at a time. If the first run ended, repeats it in one call and compares.
@@ -98,27 +108,31 @@ fn outcome(net: &Interpreter, ending: Result<(), RunError>) -> Result<u32, RunEr
     Ok(sum)
 }
 
-/// Each input gets noise, small numbers that are valid indices, or the extremes of its type.
 fn fill_inputs(net: &mut Interpreter, random: &mut Rng) {
     for index in 0..net.input_count() {
         let dtype = net.input_info(index).expect("the input exists").dtype();
-        let (size, style) = ((dtype.size() as usize).clamp(1, 8), random.u32(..4));
-        let least = 1i64 << (8 * size - 1);
-        let mut extremes = [least, !least, -1, 0];
-        if dtype == DType::F32 {
-            extremes = [f32::MIN, f32::INFINITY, f32::NAN, 0.0].map(|x| x.to_bits().into());
-        }
-        let constant = extremes[random.u32(..4) as usize];
-        for element in net.input(index).expect("the input exists").bytes_mut().chunks_mut(size) {
-            let value = match style {
-                0 => random.i64(..),
-                1 if dtype == DType::F32 => (random.u32(..9) as f32 - 4.0).to_bits().into(),
-                1 => random.u32(..3).into(),
-                2 => extremes[random.u32(..4) as usize],
-                _ => constant,
-            };
-            element.copy_from_slice(&value.to_le_bytes()[..element.len()]);
-        }
+        fill(net.input(index).expect("the input exists").bytes_mut(), dtype, random);
+    }
+}
+
+/// Fills an input with noise, small numbers that are valid indices, or the extremes of its type.
+pub fn fill(bytes: &mut [u8], dtype: DType, random: &mut Rng) {
+    let (size, style) = ((dtype.size() as usize).clamp(1, 8), random.u32(..4));
+    let least = 1i64 << (8 * size - 1);
+    let mut extremes = [least, !least, -1, 0];
+    if dtype == DType::F32 {
+        extremes = [f32::MIN, f32::INFINITY, f32::NAN, 0.0].map(|x| x.to_bits().into());
+    }
+    let constant = extremes[random.u32(..4) as usize];
+    for element in bytes.chunks_mut(size) {
+        let value = match style {
+            0 => random.i64(..),
+            1 if dtype == DType::F32 => (random.u32(..9) as f32 - 4.0).to_bits().into(),
+            1 => random.u32(..3).into(),
+            2 => extremes[random.u32(..4) as usize],
+            _ => constant,
+        };
+        element.copy_from_slice(&value.to_le_bytes()[..element.len()]);
     }
 }
 
