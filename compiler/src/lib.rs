@@ -60,6 +60,25 @@ pub fn compile_traced(
     options: &Options,
     trace: passes::Trace,
 ) -> Result<Program, Problems> {
+    compile_with(file, options, !options.settings.plain_kernels, trace)
+}
+
+/// As [`compile_traced`], but every step keeps its library kernel. The fuzzer runs such a program on
+/// the host, which cannot run a core's assembly.
+pub fn compile_without_generators(
+    file: &[u8],
+    options: &Options,
+    trace: passes::Trace,
+) -> Result<Program, Problems> {
+    compile_with(file, options, false, trace)
+}
+
+fn compile_with(
+    file: &[u8],
+    options: &Options,
+    may_generate: bool,
+    trace: passes::Trace,
+) -> Result<Program, Problems> {
     let settings = Settings { build_time: true, ..options.settings };
     let lower = |file: &[u8], settings| loader::load(file, options.operators, &settings);
     // The loader decides which models are valid, so it sees the user's own file first.
@@ -90,7 +109,7 @@ pub fn compile_traced(
         }
     };
     let mut program = if rewritten.is_some() { lower_latest(settings)? } else { loaded?.program };
-    if codegen::backend(settings.isa).is_some() && !settings.plain_kernels {
+    if codegen::backend(settings.isa).is_some() && may_generate {
         context.reference = Some(lower_latest(Settings { plain_kernels: true, ..settings })?);
     }
     passes::run_on_program(&mut program, &mut context, trace);

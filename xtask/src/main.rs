@@ -89,7 +89,7 @@ enum Task {
     Mutate(robustness::mutate::Args),
     /// Compile random networks, and compare them with the reference kernels
     Networks(robustness::networks::Args),
-    /// Fuzz loading and running with cargo-fuzz
+    /// Fuzz models, weights, saved states and the quantiser, with AddressSanitizer
     Fuzz(robustness::fuzz::Args),
     /// Measure how the time and the stack of loading grow with the model
     Scaling(robustness::scaling::Args),

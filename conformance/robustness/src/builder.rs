@@ -1,11 +1,12 @@
 //! Builds int8 networks layer by layer, with seeded random weights.
 
-use fastrand::Rng;
 use goldcrest_compiler::graph::fields::*;
 use goldcrest_compiler::graph::{
     DType, Graph, Node, Opcode, Options, OptionsKind, Subgraph, Tensor, TensorId,
 };
 use goldcrest_plan::lower::{Activation, Padding};
+
+use crate::Choices;
 
 /// How a window moves. Pairs are rows, then columns.
 #[derive(Clone, Copy, Debug)]
@@ -49,8 +50,8 @@ pub enum Weights {
 pub struct Builder {
     /// What has been built so far.
     pub graph: Subgraph,
-    /// Where the weights and the quantisation come from.
-    pub rng: Rng,
+    /// Where the shapes, the weights and the quantisation come from.
+    pub rng: Choices,
     /// The share of a convolution's filters that are all zero, from now on.
     pub zero_filters: f32,
     /// What the other filters are like, from now on.
@@ -61,8 +62,8 @@ pub struct Builder {
 
 impl Builder {
     /// An empty subgraph.
-    pub fn new(seed: u64) -> Self {
-        let (graph, rng) = (Subgraph::default(), Rng::with_seed(seed));
+    pub fn new(choices: impl Into<Choices>) -> Self {
+        let (graph, rng) = (Subgraph::default(), choices.into());
         Self {
             graph,
             rng,
@@ -109,16 +110,28 @@ impl Builder {
 
     /// Adds a constant of noise.
     pub fn constant(&mut self, shape: &[u32]) -> TensorId {
-        let values: Vec<_> = (0..shape.iter().product()).map(|_: u32| self.rng.i8(..)).collect();
+        let values: Vec<_> =
+            (0..shape.iter().product()).map(|_: u32| self.rng.noise.i8(..)).collect();
         let constant = Tensor { data: bytemuck::cast_slice(&values).into(), ..self.image(shape) };
         self.graph.add_tensor(constant)
     }
 
     /// A convolution with this many filters.
     pub fn conv(&mut self, input: TensorId, filters: u32, window: Window) -> TensorId {
+        self.grouped_conv(input, filters, 1, window)
+    }
+
+    /// A convolution whose input channels and filters both divide into `groups`.
+    pub fn grouped_conv(
+        &mut self,
+        input: TensorId,
+        filters: u32,
+        groups: u32,
+        window: Window,
+    ) -> TensorId {
         use conv_2d_options::*;
         let [rows, columns] = window.taps;
-        let shape = [filters, rows, columns, self.shape(input)[3]];
+        let shape = [filters, rows, columns, self.shape(input)[3] / groups];
         let options = Options::new(OptionsKind::Conv2d)
             .with(PADDING, window.padding as i8)
             .with(STRIDE_H, window.strides[0] as i32)
@@ -231,12 +244,12 @@ impl Builder {
     }
 
     /// An int8 tensor with a random scale and zero point.
-    fn image(&mut self, shape: &[u32]) -> Tensor {
+    pub(crate) fn image(&mut self, shape: &[u32]) -> Tensor {
         let zero_point = if self.rng.bool() { -128 } else { self.rng.i64(-128..128) };
         Tensor::new(DType::I8, shape).quantized(0.02 + 0.04 * self.rng.f32(), zero_point)
     }
 
-    fn like(&self, other: TensorId, shape: &[u32]) -> Tensor {
+    pub(crate) fn like(&self, other: TensorId, shape: &[u32]) -> Tensor {
         let quantization = self.graph[other].quantization.clone();
         Tensor { quantization, ..Tensor::new(DType::I8, shape) }
     }
@@ -250,7 +263,7 @@ impl Builder {
         options: Options,
         output: &[u32],
     ) -> TensorId {
-        let (channels, rng) = (shape[axis], &mut self.rng);
+        let (channels, rng) = (shape[axis], &mut self.rng.noise);
         let depth = shape.iter().product::<u32>() / channels;
         let mut values = Vec::new();
         for _ in 0..channels {

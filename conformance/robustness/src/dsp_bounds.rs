@@ -122,7 +122,7 @@ fn scaled(net: &mut Builder, shift: i32) -> TensorId {
     let input = net.input(&[1, 1, 256, depth]);
     let output = net.conv(input, 2, Window::same(1));
     show_both_signs(net, output);
-    let multiplier = (0.55 + 0.4 * net.rng.f64()) * 0.5f64.powi(shift);
+    let multiplier = (0.55 + 0.4 * net.rng.noise.f64()) * 0.5f64.powi(shift);
     set_constants(net, &[weight, -weight].map(|w| vec![w; depth as usize]).concat(), 0, multiplier);
     output
 }

@@ -7,6 +7,8 @@ use goldcrest_compiler::graph::{
 };
 use goldcrest_compiler::recurrent::CellKind;
 
+use crate::Choices;
+
 /// Every kind of cell. The LSTM is first.
 pub const KINDS: [CellKind; 5] = {
     use CellKind::*;
@@ -23,17 +25,18 @@ pub struct Unrolled {
     pub is_forward: bool,
 }
 
-/// The same `seed` gives the same model. With `has_odd_step`, one time step of each layer scales its
+/// The same seed gives the same model. With `has_odd_step`, one time step of each layer scales its
 /// result a little, so the steps are not those of one cell.
-pub fn unrolled(seed: u64, has_odd_step: bool) -> Unrolled {
-    let mut net = Net { graph: Subgraph::default(), rng: Rng::with_seed(seed) };
+pub fn unrolled(choices: impl Into<Choices>, has_odd_step: bool) -> Unrolled {
+    let mut net = Net { graph: Subgraph::default(), rng: choices.into() };
+    let first_kind = net.rng.turn(KINDS.len());
     let (steps, inputs) = (net.rng.u32(3..7), net.rng.u32(1..9));
     let input = net.graph.add_input(floats(&[1, steps, inputs]));
     let rows = net.graph.reshaped(input, &[steps, inputs], None);
     let mut frames: Vec<_> = (0..steps).map(|step| net.slice(rows, [step, 0], inputs)).collect();
     let (mut kinds, mut is_forward) = (Vec::new(), true);
     for layer in 0..1 + usize::from(net.rng.u8(..3) == 0) {
-        let kind = KINDS[(seed as usize + 2 * layer) % KINDS.len()];
+        let kind = KINDS[(first_kind + 2 * layer) % KINDS.len()];
         let is_backward = net.rng.u8(..5) == 0;
         if is_backward {
             frames.reverse();
@@ -71,7 +74,7 @@ enum Products {
 
 struct Net {
     graph: Subgraph,
-    rng: Rng,
+    rng: Choices,
 }
 
 impl Net {
@@ -80,7 +83,8 @@ impl Net {
     }
 
     fn constant(&mut self, shape: &[u32], value: impl Fn(&mut Rng) -> f32) -> TensorId {
-        let values: Vec<_> = (0..shape.iter().product()).map(|_| value(&mut self.rng)).collect();
+        let values: Vec<_> =
+            (0..shape.iter().product()).map(|_| value(&mut self.rng.noise)).collect();
         self.graph.add_tensor(Tensor::constant(DType::F32, shape, &values))
     }
 
@@ -125,7 +129,7 @@ impl Net {
             0 => Products::PerGate((0..gates).map(|_| pair(self, units)).collect()),
             1 => {
                 let mut order: Vec<_> = (0..gates).collect();
-                self.rng.shuffle(&mut order);
+                self.rng.noise.shuffle(&mut order);
                 Products::Stacked(pair(self, gates * units), order)
             }
             _ => Products::Joined(self.weights(gates * units, inputs + units)),
@@ -154,7 +158,7 @@ impl Net {
     /// The hidden state after each frame.
     fn layer(&mut self, kind: CellKind, frames: &[TensorId], has_odd_step: bool) -> Vec<TensorId> {
         use Opcode::{ADD, LOGISTIC, MUL, RELU, SUB, TANH};
-        let sizes @ [inputs, units] = [self.width(frames[0]), self.rng.u32(2..12)];
+        let sizes @ [inputs, units] = [self.width(frames[0]), self.rng.size(2..12)];
         let is_gru = kind.gates() == 3;
         let products = self.products(kind.gates() as u32 - u32::from(is_gru), sizes);
         let candidate = [inputs, units].map(|depth| self.weights(units, depth));

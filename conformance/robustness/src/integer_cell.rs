@@ -4,15 +4,17 @@ use fastrand::Rng;
 use goldcrest_compiler::graph::{DType, Graph, Subgraph, Tensor};
 use goldcrest_compiler::recurrent::{CellKind, GATE_SCALE, IntegerCell, Projection, SUM_SCALE};
 
+use crate::Choices;
 use crate::builder::Weights;
 use crate::float_cell::KINDS;
 
-/// One loop with a state that carries on from run to run. The same `seed` gives the same one.
-pub fn integer_cell(seed: u64) -> Graph {
-    let rng = &mut Rng::with_seed(seed);
-    let kind = KINDS[1 + seed as usize % 4];
+/// One loop with a state that carries on from run to run. The same seed gives the same one.
+pub fn integer_cell(choices: impl Into<Choices>) -> Graph {
+    let rng = &mut choices.into();
+    let kind = KINDS[1 + rng.turn(4)];
     let is_usual = rng.bool();
-    let mut size = |most: u32| if is_usual { 4 * rng.u32(1..=most / 4) } else { rng.u32(1..=most) };
+    let mut size =
+        |most: u32| if is_usual { 4 * rng.size(1..=most / 4) } else { rng.size(1..=most) };
     let (inputs, units) = (size(24), size(48));
     let (batches, frames) = (1 + u32::from(rng.u8(..8) == 0), rng.u32(1..6));
     let weights = [Weights::Noise, Weights::Small, Weights::Extreme][rng.usize(..3)];
@@ -22,7 +24,7 @@ pub fn integer_cell(seed: u64) -> Graph {
     let sum_scale = if kind == CellKind::RnnRelu { state_scale } else { SUM_SCALE };
     let mut gate = || {
         [(inputs, input_scale), (units, state_scale)].map(|(depth, operand_scale)| {
-            projection(rng, weights, [units, depth], sum_scale / operand_scale)
+            projection(&mut rng.noise, weights, [units, depth], sum_scale / operand_scale)
         })
     };
     let gates = (0..kind.gates()).map(|_| gate()).collect();

@@ -4,7 +4,7 @@ use goldcrest_compiler::graph::{Graph, Opcode, TensorId};
 use goldcrest_plan::lower::{Activation, Padding};
 
 use crate::builder::{Builder, Weights, Window};
-use crate::{DspBound, ScalarBound, VectorBound};
+use crate::{Choices, DspBound, ScalarBound, VectorBound};
 
 /// No layer has many more multiplications than this, so that a run is quick on an emulated core.
 const LARGEST_LAYER: u32 = 300_000;
@@ -24,21 +24,27 @@ pub fn layer(seed: u64) -> Graph {
     if seed % 10 == 6 {
         return crate::lstm(seed);
     }
-    let mut net = Builder::new(seed);
+    feed_forward(seed.into())
+}
+
+/// As [`layer`], without the LSTMs and the large layers that lie at a kernel's bounds.
+pub(crate) fn feed_forward(mut choices: Choices) -> Graph {
+    let is_streaming = choices.turn(20) == 9;
+    let mut net = Builder::new(choices);
     net.activation = Activation::ALL[net.rng.usize(..4)];
     net.zero_filters = if net.rng.u8(..6) == 0 { 0.3 } else { 0.0 };
     net.weights =
         [Weights::Noise, Weights::Noise, Weights::Small, Weights::Extreme][net.rng.usize(..4)];
     let is_usual = net.rng.bool();
     let batches = if !is_usual && net.rng.u8(..6) == 0 { net.rng.u32(2..4) } else { 1 };
-    let shape = [batches, net.rng.u32(1..14), net.rng.u32(1..14), channels(&mut net, is_usual)];
+    let shape = [batches, net.rng.size(1..14), net.rng.size(1..14), channels(&mut net, is_usual)];
 
     let output = match net.rng.u8(..16) {
-        _ if seed % 20 == 9 => streaming(&mut net, shape),
+        _ if is_streaming => streaming(&mut net, shape),
         0..=2 => {
             let longest = [40, 300, 1500][net.rng.usize(..3)];
             let depth =
-                if is_usual { 4 * net.rng.u32(1..longest / 4) } else { net.rng.u32(1..longest) };
+                if is_usual { 4 * net.rng.size(1..longest / 4) } else { net.rng.size(1..longest) };
             let (rows, units) = ([1, 1, 1, 2, 7][net.rng.usize(..5)], channels(&mut net, is_usual));
             let input = net.input(&[rows, depth]);
             net.dense(input, units)
@@ -79,7 +85,7 @@ pub fn layer(seed: u64) -> Graph {
 fn streaming(net: &mut Builder, [batches, rows, columns, channels]: [u32; 4]) -> TensorId {
     let mut image = net.input(&[batches, 1 + rows % 3, 1 + columns % 3, channels]);
     for _ in 0..2 {
-        let (shape, taps) = (net.shape(image), net.rng.u32(2..30));
+        let (shape, taps) = (net.shape(image), net.rng.size(2..30));
         let window = Window { taps: [taps, 1], padding: Padding::Valid, ..Window::same(1) };
         let rows = net.stream(image, shape[1] + taps - 1);
         image = net.depthwise(rows, 1, window);
@@ -91,7 +97,7 @@ fn channels(net: &mut Builder, is_usual: bool) -> u32 {
     if is_usual {
         [1, 3, 8, 8, 16, 16, 32, 64, 128][net.rng.usize(..9)]
     } else {
-        net.rng.u32(1..40)
+        net.rng.size(1..40)
     }
 }
 

@@ -9,6 +9,7 @@ use goldcrest_compiler::graph::{
 };
 use goldcrest_plan::lower::Activation;
 
+use crate::Choices;
 use crate::builder::Builder;
 
 /// What the weights and the biases of a layer are like.
@@ -26,16 +27,16 @@ enum Constants {
     Reaching(i64),
 }
 
-/// An int8 or 16x8 LSTM, or two in a row. The same `seed` gives the same one.
-pub fn lstm(seed: u64) -> Graph {
-    let mut net = Builder::new(seed);
+/// An int8 or 16x8 LSTM, or two in a row. The same seed gives the same one.
+pub fn lstm(choices: impl Into<Choices>) -> Graph {
+    let mut net = Builder::new(choices);
     let rng = &mut net.rng;
     let dtype = if rng.u8(..3) == 0 { DType::I16 } else { DType::I8 };
     let time_axis = usize::from(rng.u8(..3) > 0);
     let longest = [4, 40, 40, 300][rng.usize(..4)];
     let mut shape = [[1, 1, 1, 2, 3][rng.usize(..5)]; 3];
-    shape[time_axis] = if rng.u8(..5) == 0 { 1 } else { rng.u32(2..14) };
-    shape[2] = rng.u32(1..=longest);
+    shape[time_axis] = if rng.u8(..5) == 0 { 1 } else { rng.size(2..14) };
+    shape[2] = rng.size(1..=longest);
     let input = activations(&mut net, dtype, &shape, 8.0);
 
     let mut output = net.graph.add_input(input);
@@ -58,7 +59,7 @@ fn activations(net: &mut Builder, dtype: DType, shape: &[u32], range: f32) -> Te
 fn add_lstm(net: &mut Builder, input: TensorId, time_axis: usize) -> TensorId {
     let (dtype, mut shape) = (net.graph[input].dtype, net.shape(input));
     let rng = &mut net.rng;
-    let cells = if rng.bool() { rng.u32(1..72) } else { [4, 8, 16, 20, 32][rng.usize(..5)] };
+    let cells = if rng.bool() { rng.size(1..72) } else { [4, 8, 16, 20, 32][rng.usize(..5)] };
     // Sums share accumulators up to a little below 2^23, and must always fit in a word.
     let limit = if dtype == DType::I8 { (1 << 23) - 512 } else { (1 << 31) - (1 << 17) };
     let constants = match rng.u8(..12) {
@@ -110,7 +111,7 @@ fn half_range(tensor: &Tensor) -> i64 {
 }
 
 fn matrix(net: &mut Builder, vector: TensorId, cells: u32, constants: Constants) -> Tensor {
-    let (vector, rng) = (&net.graph[vector], &mut net.rng);
+    let (vector, rng) = (&net.graph[vector], &mut net.rng.noise);
     let depth = *vector.shape.last().expect("a vector has an axis");
     let mut values = Vec::new();
     for _ in 0..cells {
@@ -135,7 +136,7 @@ fn matrix(net: &mut Builder, vector: TensorId, cells: u32, constants: Constants)
 }
 
 fn bias(net: &mut Builder, input: TensorId, weights: &Tensor, constants: Constants) -> Tensor {
-    let (input, rng) = (&net.graph[input], &mut net.rng);
+    let (input, rng) = (&net.graph[input], &mut net.rng.noise);
     let (half, zero_point) = (half_range(input), input.quantization.zero_points[0]);
     let scale = input.quantization.scales[0] * weights.quantization.scales[0];
     let one = ((1.0 / scale) as i64).min(half << 12);

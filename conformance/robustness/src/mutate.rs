@@ -4,37 +4,43 @@
 //! often made everywhere at once, and then the rest of the model is changed to agree with it.
 
 use bytemuck::{Contiguous, Pod};
-use fastrand::Rng;
 use goldcrest_compiler::graph::{
     Bytes, DType, Encoding, Graph, Node, Opcode, Signature, Subgraph, Tensor, TensorId, Value,
 };
 use goldcrest_plan::tflite::{FieldType, Primitive};
 
-use crate::edges::{self, any, one_of, vary};
+use crate::Choices;
+use crate::edges::{self, any, vary};
+use crate::variant::TRAILER_BYTES;
 
 /// A constant is not grown past this.
 const LARGEST_CONSTANT: usize = 16 << 10;
 
-/// A damaged copy of a .tflite `file`; the same `seed` gives the same one. It ends in four random
-/// bytes, from which a trial takes its options and data.
+/// A damaged copy of a .tflite `file`; the same `seed` gives the same one. It ends in random
+/// bytes, from which a trial and a comparison take their options and data.
 pub fn mutant(file: &[u8], seed: u64) -> Vec<u8> {
-    let rng = &mut Rng::with_seed(seed);
+    let rng = &mut Choices::from(seed);
     let mut bytes = match Graph::read(file) {
         Ok(mut model) if rng.u8(..16) > 0 => {
-            for _ in 0..one_of(rng, &[1, 1, 1, 2, 2, 2, 3, 3, 4, 6]) {
-                change(rng, &mut model);
-            }
-            make_consistent(rng, &mut model);
+            damage(rng, &mut model);
             model.write()
         }
         _ => with_bad_word(rng, file),
     };
-    bytes.extend(rng.u32(..).to_le_bytes());
+    bytes.extend((0..TRAILER_BYTES).map(|_| rng.u8(..)));
     bytes
 }
 
+/// Changes a few fields, and repairs most of the rest to agree with them.
+pub(crate) fn damage(rng: &mut Choices, model: &mut Graph) {
+    for _ in 0..rng.one_of(&[1, 1, 1, 2, 2, 2, 3, 3, 4, 6]) {
+        change(rng, model);
+    }
+    make_consistent(rng, model);
+}
+
 /// Reaches the offsets and lengths of the encoding itself.
-fn with_bad_word(rng: &mut Rng, file: &[u8]) -> Vec<u8> {
+fn with_bad_word(rng: &mut Choices, file: &[u8]) -> Vec<u8> {
     let mut bytes = file.to_vec();
     if let Some(word) = any(rng, bytes.as_chunks_mut().0) {
         *word = edges::int(rng, i32::from_le_bytes(*word)).to_le_bytes();
@@ -42,7 +48,7 @@ fn with_bad_word(rng: &mut Rng, file: &[u8]) -> Vec<u8> {
     bytes
 }
 
-fn change(rng: &mut Rng, model: &mut Graph) -> Option<()> {
+fn change(rng: &mut Choices, model: &mut Graph) -> Option<()> {
     let count = model.subgraphs.len() as u32;
     let subgraph = any(rng, &mut model.subgraphs)?;
     match rng.u8(..40) {
@@ -58,7 +64,7 @@ fn change(rng: &mut Rng, model: &mut Graph) -> Option<()> {
     Some(())
 }
 
-fn change_tensor(rng: &mut Rng, tensors: &mut [Tensor]) -> Option<()> {
+fn change_tensor(rng: &mut Choices, tensors: &mut [Tensor]) -> Option<()> {
     match rng.u8(..16) {
         0..=3 => {
             let quantized =
@@ -90,12 +96,16 @@ fn change_tensor(rng: &mut Rng, tensors: &mut [Tensor]) -> Option<()> {
 }
 
 /// The file holds a length as an `i32`, which may be negative.
-fn length(rng: &mut Rng, old: u32) -> u32 {
+fn length(rng: &mut Choices, old: u32) -> u32 {
     edges::length(rng, old as i32) as u32
 }
 
-fn change_data(rng: &mut Rng, constant: &mut Tensor) {
-    fn elements<T: Pod + Default>(rng: &mut Rng, data: &[u8], new: fn(&mut Rng, T) -> T) -> Bytes {
+fn change_data(rng: &mut Choices, constant: &mut Tensor) {
+    fn elements<T: Pod + Default>(
+        rng: &mut Choices,
+        data: &[u8],
+        new: fn(&mut Choices, T) -> T,
+    ) -> Bytes {
         let mut elements = bytemuck::pod_collect_to_vec(data);
         vary(rng, &mut elements, new);
         bytemuck::cast_slice(&elements).into()
@@ -105,11 +115,11 @@ fn change_data(rng: &mut Rng, constant: &mut Tensor) {
         DType::F32 => elements(rng, data, edges::float),
         DType::I32 => elements(rng, data, edges::int),
         DType::I64 => elements(rng, data, edges::long),
-        _ => elements(rng, data, |rng, _: u16| one_of(rng, &[0, 0x7f7f, 0x8000, 0x8080, 0xffff])),
+        _ => elements(rng, data, |rng, _: u16| rng.one_of(&[0, 0x7f7f, 0x8000, 0x8080, 0xffff])),
     };
 }
 
-fn change_options(rng: &mut Rng, operator: &mut Node) {
+fn change_options(rng: &mut Choices, operator: &mut Node) {
     if let Some(byte) = any(rng, &mut operator.custom_options) {
         *byte = edges::int(rng, (*byte).into()) as u8;
         return;
@@ -129,10 +139,10 @@ fn change_options(rng: &mut Rng, operator: &mut Node) {
     }
 }
 
-fn change_wiring(rng: &mut Rng, subgraph: &mut Subgraph) -> Option<()> {
+fn change_wiring(rng: &mut Choices, subgraph: &mut Subgraph) -> Option<()> {
     let Subgraph { tensors, inputs, outputs, nodes: operators, .. } = subgraph;
     let count = tensors.len() as i32;
-    let index = |rng: &mut Rng, _| TensorId(rng.i32(-1..=count) as u32);
+    let index = |rng: &mut Choices, _| TensorId(rng.i32(-1..=count) as u32);
     let at = rng.choice(0..operators.len())?;
     let operator = &mut operators[at];
     match rng.u8(..14) {
@@ -152,7 +162,7 @@ fn change_wiring(rng: &mut Rng, subgraph: &mut Subgraph) -> Option<()> {
             let index = (*any(rng, &mut operator.inputs)?)?;
             let tensor = tensors.get_mut(index.index())?;
             if tensor.data.is_empty() {
-                tensor.data = [one_of(rng, &[0, 1, 0x7f, 0x80, 0xff])].into();
+                tensor.data = [rng.one_of(&[0, 1, 0x7f, 0x80, 0xff])].into();
                 inputs.retain(|&input| input != index);
             } else {
                 tensor.data = Bytes::default();
@@ -164,7 +174,7 @@ fn change_wiring(rng: &mut Rng, subgraph: &mut Subgraph) -> Option<()> {
 }
 
 /// Changes one tensor's length, rank, type or scale in every tensor that has the same.
-fn change_everywhere(rng: &mut Rng, model: &mut Graph) -> Option<()> {
+fn change_everywhere(rng: &mut Choices, model: &mut Graph) -> Option<()> {
     let mut all: Vec<_> = model.subgraphs.iter_mut().flat_map(|s| &mut s.tensors).collect();
     let old = Tensor::clone(any(rng, &mut all)?);
     match rng.u8(..10) {
@@ -193,9 +203,9 @@ fn change_everywhere(rng: &mut Rng, model: &mut Graph) -> Option<()> {
     Some(())
 }
 
-fn any_type(rng: &mut Rng) -> DType {
+fn any_type(rng: &mut Choices) -> DType {
     use DType::*;
-    let common = one_of(rng, &[F32, I32, I64, I16, I8, U8, Bool, I4]);
+    let common = rng.one_of(&[F32, I32, I64, I16, I8, U8, Bool, I4]);
     DType::from_integer(rng.u8(..=DType::MAX_VALUE)).filter(|_| rng.bool()).unwrap_or(common)
 }
 
@@ -209,7 +219,7 @@ fn retype(tensor: &mut Tensor, dtype: DType) {
 }
 
 /// Makes the model agree with itself again, in most of the ways that it can.
-fn make_consistent(rng: &mut Rng, model: &mut Graph) {
+fn make_consistent(rng: &mut Choices, model: &mut Graph) {
     let [fits_constants, forgets_shapes] = [rng.u8(..8) > 0, rng.u8(..4) > 0];
     for subgraph in &mut model.subgraphs {
         subgraph.tensors.iter_mut().filter(|_| fits_constants).for_each(|tensor| _ = fit(tensor));

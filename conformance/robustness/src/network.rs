@@ -3,16 +3,17 @@
 use goldcrest_compiler::graph::{Graph, Opcode, TensorId};
 use goldcrest_plan::lower::{Activation, Padding};
 
+use crate::Choices;
 use crate::builder::{Builder, Window};
 
 /// No image grows past this many bytes, so that a run is quick on an emulated core.
 const LARGEST_IMAGE: u32 = 12_000;
 
-/// A network with one input. The same `seed` gives the same one.
-pub fn network(seed: u64) -> Graph {
-    let mut net = Builder::new(seed);
+/// A network with one input. The same seed gives the same one.
+pub fn network(choices: impl Into<Choices>) -> Graph {
+    let mut net = Builder::new(choices);
     let batches = if net.rng.u8(..12) == 0 { 2 } else { 1 };
-    let shape = [batches, net.rng.u32(1..64), net.rng.u32(1..20), net.rng.u32(1..6)];
+    let shape = [batches, net.rng.size(1..64), net.rng.size(1..20), net.rng.size(1..6)];
     let mut images = vec![net.input(&shape)];
     let zero_filters = [0.0, 0.0, 0.5, 0.9][net.rng.usize(..4)];
     for _ in 0..net.rng.u8(2..10) {
@@ -73,7 +74,7 @@ fn layer(net: &mut Builder, images: &[TensorId]) -> TensorId {
         (12, _) => net.accumulate(input),
         (13, _) => net.add_computed_constant(input),
         _ => {
-            let filters = net.rng.u32(1..=most_channels);
+            let filters = net.rng.size(1..=most_channels);
             net.conv(input, filters, window)
         }
     }

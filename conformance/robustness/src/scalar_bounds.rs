@@ -102,7 +102,7 @@ fn mean(net: &mut Builder, taps: [u32; 2]) -> TensorId {
 fn scaled(net: &mut Builder, shift: i32, bias: i32) -> TensorId {
     let input = net.input(&[1, 1, 64, 1]);
     let output = net.conv(input, 4, Window::same(1));
-    let multiplier = (0.55 + 0.4 * net.rng.f64()) * 0.5f64.powi(shift);
+    let multiplier = (0.55 + 0.4 * net.rng.noise.f64()) * 0.5f64.powi(shift);
     set_constants(net, &[127, -127, 1, -1], bias, multiplier);
     output
 }

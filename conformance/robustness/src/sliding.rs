@@ -1,13 +1,13 @@
 //! Random networks along a time axis, for sliding windows, in the forms that exporters write.
 
 use goldcrest_compiler::graph::fields::{concatenation_options, strided_slice_options};
-use goldcrest_compiler::graph::{
-    DType, Graph, Opcode, Options, OptionsKind, Quantization, Subgraph, Tensor, TensorId,
-};
+use goldcrest_compiler::graph::{DType, Graph, Opcode, Options, OptionsKind, Tensor, TensorId};
 use goldcrest_compiler::program::Port;
 use goldcrest_plan::lower::{Activation, Padding};
 
+use crate::Choices;
 use crate::builder::{Builder, Window};
+use crate::convert::make_float;
 
 /// The bytes of each input of a run.
 pub type Inputs = Vec<Vec<u8>>;
@@ -41,12 +41,12 @@ pub fn whole_windows(ports: &[Port], pushes: &[Inputs]) -> Vec<Inputs> {
     pushes.iter().map(push).collect()
 }
 
-/// A case with one sequence as its first input. The same `seed` gives the same one.
-pub fn sliding_case(seed: u64) -> SlidingCase {
-    let mut net = Builder::new(seed);
+/// A case with one sequence as its first input. The same seed gives the same one.
+pub fn sliding_case(choices: impl Into<Choices>) -> SlidingCase {
+    let mut net = Builder::new(choices);
     let is_1d = net.rng.bool();
-    let (hop, frames) = ([1, 2, 2, 3, 4, 4, 6][net.rng.usize(..7)], net.rng.u32(16..56));
-    let (width, channels) = (if is_1d { 1 } else { net.rng.u32(1..6) }, net.rng.u32(2..7));
+    let (hop, frames) = ([1, 2, 2, 3, 4, 4, 6][net.rng.usize(..7)], net.rng.size(16..56));
+    let (width, channels) = (if is_1d { 1 } else { net.rng.size(1..6) }, net.rng.u32(2..7));
     let mut stack = Stack { net, is_1d, hop };
     let mut sequences = vec![stack.input([1, frames, width, channels])];
     for _ in 0..stack.net.rng.u8(1..8) {
@@ -55,7 +55,7 @@ pub fn sliding_case(seed: u64) -> SlidingCase {
     }
     let outputs = stack.outputs(&sequences);
 
-    let mut rng = stack.net.rng.fork();
+    let mut rng = stack.net.rng.noise.fork();
     let mut graph = stack.net.finish(&outputs);
     let main = &mut graph.subgraphs[0];
     if rng.u8(..4) == 0 && main[main.inputs[0]].dtype == DType::I8 {
@@ -198,7 +198,7 @@ impl Stack {
             let fits = window.output_shape(&net.shape(image), 1).is_some();
             let window = if fits { window } else { Window { padding: Padding::Same, ..window } };
             let (filters, multiplier) =
-                (net.rng.u32(1..13), if net.shape(image)[3] < 5 { 2 } else { 1 });
+                (net.rng.size(1..13), if net.shape(image)[3] < 5 { 2 } else { 1 });
             match net.rng.u8(..10) {
                 0..=2 => net.depthwise(image, multiplier, window),
                 3 => net.pool(Opcode::MAX_POOL_2D, image, window),
@@ -275,16 +275,5 @@ impl Stack {
             outputs.push(sequences[self.net.rng.usize(..sequences.len() - 1)]);
         }
         outputs
-    }
-}
-
-/// Gives every quantised tensor the type float32, and every constant its real values.
-fn make_float(graph: &mut Subgraph) {
-    for tensor in graph.tensors.iter_mut().filter(|t| !t.quantization.scales.is_empty()) {
-        let Quantization { scales, zero_points, .. } = std::mem::take(&mut tensor.quantization);
-        let bytes = tensor.elements::<i8>().map(|all| all.into_iter().map(i32::from).collect());
-        let stored: Vec<i32> = bytes.or(tensor.elements()).unwrap_or_default();
-        let real = stored.iter().map(|&value| (value - zero_points[0] as i32) as f32 * scales[0]);
-        (tensor.dtype, tensor.data) = (DType::F32, real.flat_map(f32::to_le_bytes).collect());
     }
 }

@@ -76,7 +76,7 @@ fn near_a_half(net: &mut Builder, shift: i32, channels: u32) -> TensorId {
     };
     net.graph[input].quantization.zero_points = vec![0];
     net.graph[output].quantization.zero_points = vec![127];
-    let multiplier = (0.55 + 0.4 * net.rng.f64()) * 0.5f64.powi(shift);
+    let multiplier = (0.55 + 0.4 * net.rng.noise.f64()) * 0.5f64.powi(shift);
     set_constants(net, &[1, -1].repeat(8), (-250.5 / multiplier) as i32, multiplier);
     output
 }
