@@ -232,10 +232,12 @@ def detection(g: Graph, name: str, dtype: str) -> list[Tensor]:
 def only_used_slots(g: Graph, outputs: list[Tensor], per_box: int) -> list[Tensor]:
     """After fast suppression the peers leave unused slots unset, so the graph clears them."""
     *results, count = outputs
+    # Integers, because the recipes that compress a model change its float constants.
+    found = g.apply("CAST", [count], g.tensor("int32", count.shape))
 
     def cleared(y: Tensor) -> Tensor:
-        slots = g.constant(np.indices(y.shape)[1] // per_box, y.dtype)
-        used = g.apply("LESS", [slots, count], g.tensor("bool", y.shape))
+        slots = g.constant(np.indices(y.shape)[1] // per_box)
+        used = g.apply("LESS", [slots, found], g.tensor("bool", y.shape))
         return g.apply("SELECT_V2", [used, y, g.constant(np.zeros(y.shape), y.dtype)], g.like(y))
 
     return [*map(cleared, results), count]
