@@ -138,7 +138,8 @@ pub enum Slot {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[allow(missing_docs)]
-// A 32-bit tag lets an error be copied with a few aligned moves.
+// A 32-bit tag lets an error be copied with a few aligned moves. Users can read the tag, so a new
+// variant goes last.
 #[repr(u32)]
 pub enum Problem {
     /// The bytes are some other kind of file.
@@ -166,8 +167,6 @@ pub enum Problem {
     UnsupportedType { slot: Slot, found: DType },
     /// The operator list was derived with `exact_kernels`, from models that need other kernels.
     KernelLeftOut,
-    /// The model has compressed or sparse weights, and the operator list lacks their decoder.
-    DecoderLeftOut { is_sparse: bool },
     /// A required tensor is absent.
     Missing(Slot),
     /// A tensor is read before anything has written it.
@@ -214,6 +213,8 @@ pub enum Problem {
     BiasScale { slot: Slot, found: f32 },
     /// The loader's own records do not agree: a fault in goldcrest, or the arena was overwritten.
     BrokenPlan,
+    /// The model has compressed or sparse weights, and the operator list lacks their decoder.
+    DecoderLeftOut { is_sparse: bool },
 }
 
 #[doc(hidden)]
