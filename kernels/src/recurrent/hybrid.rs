@@ -19,10 +19,12 @@ pub fn quantize_row(row: &[f32], asymmetric: bool, bytes: &mut [i8]) -> RowScale
     let (scale, inverse, zero_point) = if low == high {
         (1.0, 0.0, 0)
     } else if asymmetric {
-        // The reference kernel uses `f64` here. A change in the scale's last bit can change
-        // quantised values.
-        let scale = (f64::from(high) - f64::from(low)) / 255.0;
-        let zero_point = libm::round(-128.0 - f64::from(low) / scale) as i8;
+        // LiteRT on Arm and x86 rounds the range to `f32`, and goes on in `f64`. The two ends then
+        // disagree a little on the zero point, and it trusts the one that is nearer to zero.
+        let scale = f64::from(high - low) / 255.0;
+        let (below, above) = (f64::from(-low) / scale, f64::from(high) / scale);
+        let exact = if below + 1.0 < above { below - 128.0 } else { 127.0 - above };
+        let zero_point = libm::round(exact) as i8;
         (scale as f32, 1.0 / scale as f32, zero_point)
     } else {
         let reach = high.max(-low);
@@ -30,7 +32,8 @@ pub fn quantize_row(row: &[f32], asymmetric: bool, bytes: &mut [i8]) -> RowScale
     };
     let least = if asymmetric { -128 } else { -127 };
     for (byte, &x) in bytes.iter_mut().zip(row) {
-        *byte = i8::saturate(round_to_i32(f32::from(zero_point) + x * inverse)).max(least);
+        *byte =
+            i8::saturate(round_to_i32(x * inverse).saturating_add(zero_point.into())).max(least);
     }
     RowScale { scale, zero_point: zero_point.into() }
 }
@@ -50,6 +53,11 @@ mod tests {
         assert_eq!(quantized([-254.0, 1.0, 100.0], false), ([-127, 1, 50], 2.0, 0));
         assert_eq!(quantized([-110.0, 0.0, 400.0], true), ([-128, -73, 127], 2.0, -73));
         assert_eq!(quantized([10.0, 510.0], true), ([-123, 127], 2.0, -128));
+    }
+
+    #[test]
+    fn a_tie_rounds_away_from_the_zero_point() {
+        assert_eq!(quantized([-110.0, 1.0, 400.0], true), ([-128, -72, 127], 2.0, -73));
     }
 
     #[test]
