@@ -28,7 +28,7 @@ pub struct Args {
     /// How many random models to make
     #[arg(long, default_value_t = COUNT)]
     count: u32,
-    /// Only models whose name, such as conv_2d_int8, matches; skips the stored cases
+    /// Only models whose name, such as conv_2d_int8, matches this regular expression; skips the stored cases
     #[arg(long, value_name = "PATTERN")]
     only: Option<String>,
     /// An emulated board to run on, instead of the host
