@@ -82,8 +82,14 @@ impl Multiplier {
         self.apply(if self.shift > 0 { limit_for_shift(x, self.shift as u32) } else { x })
     }
 
+    /// Whether [`apply_wide`](Self::apply_wide) is right for it: it must be below 2^14.
+    #[inline]
+    pub const fn suits_wide(self) -> bool {
+        self.shift < 15
+    }
+
     /// Scales a 48-bit sum as the 16x8 reference kernels do: by the mantissa's top 16 bits, with
-    /// one rounding. It saturates.
+    /// one rounding. It saturates. See [`suits_wide`](Self::suits_wide).
     #[inline]
     pub const fn apply_wide(self, x: i64) -> i32 {
         let (short, shift) = self.shortened();
@@ -306,7 +312,7 @@ pub(crate) mod tests {
 
     #[test]
     fn a_wide_sum_rounds_once() {
-        for by in multipliers().filter(|by| by.shift <= 14) {
+        for by in multipliers().filter(|by| by.suits_wide()) {
             let short = nearest(by.mantissa.into(), 16).min(i16::MAX.into());
             for x in values().flat_map(|x| [i64::from(x), i64::from(x) * 65_535]) {
                 let exact = nearest(i128::from(x) * short, 15 - by.shift);

@@ -171,6 +171,25 @@ fn a_version_past_the_newest_is_refused_even_where_operators_fuse() {
     assert_refusal_says(&model.write(), &["(STRIDED_SLICE)", "a version of this operator after 8"]);
 }
 
+#[test]
+fn a_16x8_lstm_with_a_huge_multiplier_is_refused() {
+    let mut graphs = (0..).map(|seed: u64| goldcrest_robustness::lstm(seed));
+    let model = graphs.find(|graph| graph.subgraphs[0].tensors[0].dtype == DType::I16).unwrap();
+    // The input and its first weights, then the hidden state and its last.
+    for positions in [[0, 1], [18, 8]] {
+        let with_product = |product: f32| {
+            let mut model = model.clone();
+            let graph = &mut model.subgraphs[0];
+            let [vector, weights] = positions.map(|at| graph.nodes[0].inputs[at].unwrap());
+            let scale = product / graph[vector].quantization.scales[0];
+            graph[weights].quantization.scales[0] = scale;
+            model.write()
+        };
+        assert!(loads(&with_product(3.99)));
+        assert_refusal_says(&with_product(4.01), &["a 16x8 LSTM", "multiply to 4 or more"]);
+    }
+}
+
 /// A layer with one weight, whose scale times the input's is 0.25. The output's scale is 1.
 fn layer_with_bias(opcode: Opcode, [activations, weights]: [DType; 2], bias: &[f32]) -> Vec<u8> {
     let rank = if opcode == Opcode::FULLY_CONNECTED { 2 } else { 4 };

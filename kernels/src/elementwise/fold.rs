@@ -3,6 +3,7 @@
 use super::Number;
 use super::quantized::Store;
 use crate::fixed::Multiplier;
+use crate::nn::Rounding;
 use crate::unary::Integer;
 use bytemuck::{Pod, Zeroable};
 
@@ -164,6 +165,12 @@ pub struct QuantizedProduct {
     pub store: Store,
 }
 
+impl QuantizedProduct {
+    fn scale(&self, product: i64) -> i32 {
+        Rounding::Wide.scale(product, self.multiplier)
+    }
+}
+
 impl<T: Integer> Fold<T> for QuantizedProduct {
     type State = Option<i32>;
 
@@ -173,13 +180,12 @@ impl<T: Integer> Fold<T> for QuantizedProduct {
 
     fn step(&self, product: Option<i32>, x: T) -> Option<i32> {
         let factor = x.into().wrapping_sub(self.zero_point);
-        let times = |product| self.multiplier.apply_wide(i64::from(product) * i64::from(factor));
+        let times = |product| self.scale(i64::from(product) * i64::from(factor));
         Some(product.map_or(factor, times))
     }
 
     fn finish(&self, product: Option<i32>) -> T {
-        let product = product.unwrap_or(1).into();
-        T::saturate(self.store.apply(self.multiplier.apply_wide(product)))
+        T::saturate(self.store.apply(self.scale(product.unwrap_or(1).into())))
     }
 }
 
@@ -242,6 +248,19 @@ mod tests {
             }
         }
         assert_eq!(run(fine_sum(0.001), &[100i8; 1000]), 100);
+    }
+
+    #[test]
+    fn a_product_with_a_large_multiplier_is_exact_or_saturates() {
+        let product = |factor, elements: &[i16]| {
+            let store = Store::new(Clamp { min: i16::MIN.into(), max: i16::MAX.into() }, 0);
+            let multiplier = Multiplier::from_real(factor);
+            run(QuantizedProduct { zero_point: 0, multiplier, store }, elements)
+        };
+        assert_eq!(product(20_000.0, &[]), 20_000);
+        assert_eq!(product(20_000.0, &[-1]), -20_000);
+        assert_eq!(product(1e6, &[1]), i16::MAX);
+        assert_eq!(product(1e6, &[i16::MIN, i16::MAX, i16::MAX]), i16::MIN);
     }
 
     #[test]

@@ -125,10 +125,10 @@ pub enum Rounding {
 
 impl Rounding {
     #[inline]
-    fn scale(self, sum: i64, multiplier: Multiplier) -> i32 {
+    pub(crate) fn scale(self, sum: i64, multiplier: Multiplier) -> i32 {
         let fits_48_bits = ((sum >> 32) as u32).wrapping_add(1 << 15) < 1 << 16;
         match self {
-            Self::Wide if fits_48_bits && multiplier.shift < 15 => multiplier.apply_wide(sum),
+            Self::Wide if fits_48_bits && multiplier.suits_wide() => multiplier.apply_wide(sum),
             Self::Double if i32::try_from(sum).is_ok() => multiplier.apply_saturating(sum as i32),
             _ => scale_to_nearest(sum, multiplier),
         }

@@ -124,6 +124,13 @@ fn emit<T: Width>(
         params.input[gate] = to_q12(input.scale, from_input);
         params.recurrent[gate] = to_q12(hidden.scale, from_hidden);
     }
+    if size_of::<T>() == 2
+        && !params.input.iter().chain(&params.recurrent).all(|by| by.suits_wide())
+    {
+        return Err(Problem::Unsupported(
+            "a 16x8 LSTM whose weight and input scales multiply to 4 or more",
+        ));
+    }
     // It is enough for the reference kernel too.
     let scratch = scratch_bytes::<T>(cx.core(), &lstm.dims);
     let kernel = match cx.isa() {
