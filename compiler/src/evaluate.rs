@@ -9,16 +9,19 @@ use goldcrest_plan::plan::{self, END, Entry, Flow, Header, Info, Io, Memory, Por
 
 use crate::emit::{self, KernelIds};
 use crate::graph::Graph;
+use crate::program::Operation;
 use crate::{AlignedBytes, Options, Problems, Settings};
 
-/// Gets each output of each operator, if the settings are `layer_by_layer`. It may overwrite the
-/// bytes of one that is neither a constant nor a variable.
+/// Gets each output of each operator that has bytes, if the settings are `layer_by_layer`. It may
+/// overwrite the bytes of one that is neither a constant nor a variable.
 pub type Observer<'a> = &'a mut dyn FnMut(Site, &Tap, &mut [u8]);
 
 /// The first subgraph of a graph, ready to run.
 pub struct Evaluator {
     /// A run that takes more steps fails.
     pub step_limit: u64,
+    /// The outputs of operators that an [`Observer`] does not get, because they have no elements.
+    pub empty_results: Vec<(Site, Tap)>,
     image: AlignedBytes,
     header: Header,
     entry: Entry,
@@ -40,7 +43,20 @@ impl Evaluator {
         let image = emit::image(&program, KernelIds::ByRow).bytes;
         let header = *plan::record(&image, 0).expect("a plan starts with a header");
         let entry = *plan::record(&image, Entry::offset(0)).expect("a plan has an entry");
-        Ok(Self { step_limit: u64::MAX, image, header, entry, state_and_scratch: None })
+        let empty_results = (program.entries[0].steps.iter())
+            .filter_map(|step| match step.operation {
+                Operation::Tap(tap) if tap.info.shape.contains(&0) => Some((step.site, tap)),
+                _ => None,
+            })
+            .collect();
+        Ok(Self {
+            step_limit: u64::MAX,
+            empty_results,
+            image,
+            header,
+            entry,
+            state_and_scratch: None,
+        })
     }
 
     /// The memory that a run needs besides the state.

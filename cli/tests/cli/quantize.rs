@@ -3,7 +3,10 @@
 use std::fs::{self, File};
 use std::io::Read;
 
-use goldcrest_compiler::graph::{DType, Graph, Opcode, Options, Subgraph, Tensor, TensorId};
+use goldcrest_compiler::graph::fields::conv_2d_options as conv;
+use goldcrest_compiler::graph::{
+    DType, Graph, Opcode, Options, OptionsKind, Subgraph, Tensor, TensorId,
+};
 use goldcrest_robustness::float_cell::unrolled;
 use serde_json::{Value, json};
 
@@ -157,6 +160,30 @@ fn arithmetic_with_no_integer_form_is_rewritten() {
     let folder = with_noise(&Graph::from(main).write());
     TYPES.into_iter().for_each(|to| _ = quantize(&folder, to, "arithmetic"));
     assert_eq!(count(&read_result(&folder), Opcode::MAX_POOL_2D), 1);
+}
+
+#[test]
+fn a_result_with_no_elements_and_no_stored_shape_is_quantised() {
+    let mut main = Subgraph::default();
+    let input = main.add_input(Tensor::new(DType::F32, &[1, 2, 2, 1]));
+    let [weights, bias] = [&[1, 3, 1, 1][..], &[1]].map(|shape| {
+        let ones = vec![1f32; shape.iter().product::<u32>() as usize];
+        main.add_tensor(Tensor::constant(DType::F32, shape, &ones))
+    });
+    // The window has three rows, and the image has two.
+    let options = Options::new(OptionsKind::Conv2d)
+        .with(conv::PADDING, 1)
+        .with(conv::STRIDE_H, 1)
+        .with(conv::STRIDE_W, 1);
+    let no_shape = Tensor::unshaped(DType::F32);
+    let empty = main.add_node(Opcode::CONV_2D, &[input, weights, bias], options, no_shape);
+    main.outputs = vec![add(&mut main, Opcode::TANH, &[input], &[1, 2, 2, 1]), empty];
+    let folder = with_noise(&Graph::from(main).write());
+    for (to, _) in TYPES {
+        folder.succeeds(&format!("{QUANTIZE} --to {to}"));
+        let main = &read_result(&folder).subgraphs[0];
+        assert_eq!(main[main.outputs[1]].shape, [1, 0, 2, 1]);
+    }
 }
 
 #[test]

@@ -45,6 +45,12 @@ impl Runner {
         })
     }
 
+    /// The results in the first subgraph that have no elements. No observer gets those.
+    pub fn empty_results(&self) -> impl Iterator<Item = &Tap> {
+        let in_main = self.evaluator.empty_results.iter().filter(|(site, _)| site.subgraph() == 0);
+        in_main.map(|(_, tap)| tap)
+    }
+
     /// The bytes of each input of this graph, for a sample of the float model's `inputs`.
     pub fn convert(&self, sample: &Sample, inputs: &[Info]) -> Sample {
         let convert = |((bytes, from), to): ((&Vec<u8>, &Info), &Info)| match Format::of_reals(to) {

@@ -126,6 +126,9 @@ fn fold_constants_and_shapes(graph: &mut Graph, settings: Settings, sample: &Sam
         .into_iter()
         .zip(&runner.inputs)
         .for_each(|(id, i)| fix_shape(&mut main[id], &i.shape));
+    for tap in runner.empty_results() {
+        fix_shape(&mut main[TensorId(tap.tensor)], &tap.info.shape);
+    }
     let mut folded = HashMap::new();
     runner.run(sample, &mut |site, tap, bytes| {
         let id = TensorId(tap.tensor);
