@@ -11,6 +11,14 @@ from .generate import generate
 from .recipes import RECIPES
 
 
+def regular_expression(text: str) -> re.Pattern[str]:
+    """argparse reports only some kinds of exception, and `re.error` is not one of them."""
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="goldcrest_oracle")
     parser.add_argument("--jobs", type=int, help="processes to use (default: one for each core)")
@@ -24,7 +32,7 @@ def main() -> int:
     making.add_argument("--count", type=int, default=100)
     making.add_argument(
         "--only",
-        type=re.compile,
+        type=regular_expression,
         default="",
         help="a pattern for names such as conv_2d_int8",
     )
