@@ -163,7 +163,7 @@ fn arithmetic_with_no_integer_form_is_rewritten() {
 }
 
 #[test]
-fn a_result_with_no_elements_and_no_stored_shape_is_quantised() {
+fn layers_whose_tensors_have_no_elements_and_no_stored_shapes_are_quantised() {
     let mut main = Subgraph::default();
     let input = main.add_input(Tensor::new(DType::F32, &[1, 2, 2, 1]));
     let [weights, bias] = [&[1, 3, 1, 1][..], &[1]].map(|shape| {
@@ -175,8 +175,12 @@ fn a_result_with_no_elements_and_no_stored_shape_is_quantised() {
         .with(conv::PADDING, 1)
         .with(conv::STRIDE_H, 1)
         .with(conv::STRIDE_W, 1);
-    let no_shape = Tensor::unshaped(DType::F32);
-    let empty = main.add_node(Opcode::CONV_2D, &[input, weights, bias], options, no_shape);
+    let mut convolve = |image| {
+        let no_shape = Tensor::unshaped(DType::F32);
+        main.add_node(Opcode::CONV_2D, &[image, weights, bias], options.clone(), no_shape)
+    };
+    let empty = convolve(input);
+    let empty = convolve(empty);
     main.outputs = vec![add(&mut main, Opcode::TANH, &[input], &[1, 2, 2, 1]), empty];
     let folder = with_noise(&Graph::from(main).write());
     for (to, _) in TYPES {

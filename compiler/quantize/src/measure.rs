@@ -119,7 +119,7 @@ pub(crate) fn streams(float: &Graph, integer: &Graph, sample: &Sample) -> Result
     };
     let mut whole = Runner::new(integer, Settings::DEFAULT)?;
     let [input] = whole.inputs[..] else { return Ok(false) };
-    let [1, frames, _] = input.shape[..] else { return Ok(false) };
+    let [1, frames @ (1..), (1..)] = input.shape[..] else { return Ok(false) };
     let sample = whole.convert(sample, &Runner::new(float, Settings::DEFAULT)?.inputs);
     let expected = whole.run(&sample, &mut |_, _, _| {})?;
 

@@ -126,6 +126,7 @@ impl WeightedLayer {
     /// The number of vectors that each row multiplies, for this input.
     pub fn positions(&self, input: &[f32]) -> usize {
         match &self.operands {
+            _ if input.is_empty() => 0,
             Operands::Rows => input.len() / self.depth,
             Operands::Patches { axes: [rows, columns], input_channels } => {
                 input.len() / (rows.input * columns.input * input_channels)
