@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import tarfile
@@ -10,6 +11,9 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 DIGITS = ROOT / "models/digits"
 SMALL_MODELS = ROOT / "cli/tests/models"
+
+# A shell's background job starts with Ctrl-C ignored. The test of an endless loop would then hang.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def export(name):
