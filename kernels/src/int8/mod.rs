@@ -1,9 +1,9 @@
 //! The int8 layers that take most of a network's time.
 //!
-//! Each has a [`reference`] kernel that takes any shape and any multiplier, and a fast *driver*.
-//! The driver checks its arguments, loops over the shapes, and calls the back end for the
-//! arithmetic. Beside each driver, a function of the shapes and an [`Isa`](crate::isa::Isa) says
-//! whether the driver applies, and what memory it [`Needs`].
+//! Each has a [`reference`](mod@reference) kernel that takes any shape and any multiplier, and a
+//! fast *driver*. The driver checks its arguments, loops over the shapes, and calls the back end
+//! for the arithmetic. Beside each driver, a function of the shapes and an [`Isa`](crate::isa::Isa)
+//! says whether the driver applies, and what memory it [`Needs`].
 //!
 //! A kernel returns `None` if a slice has the wrong length for the shapes. Its output may then be
 //! incomplete.

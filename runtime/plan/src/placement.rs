@@ -6,8 +6,8 @@
 //! three are tried.
 //!
 //! The time is linear in the number of buffers. Most buffers are short-lived, and such a buffer can
-//! conflict only with its [`NEIGHBORS`] on either side and with the long-lived buffers. The first
-//! [`MAX_SHARED_LONG_LIVED`] long-lived buffers share memory as usual. Any more each get memory of
+//! conflict only with its `NEIGHBORS` on either side and with the long-lived buffers. The first
+//! `MAX_SHARED_LONG_LIVED` long-lived buffers share memory as usual. Any more each get memory of
 //! their own.
 
 use crate::plan::ALIGN;

@@ -254,7 +254,7 @@ impl<'m> Table<'m> {
         }
     }
 
-    /// Verified bytes that are either the vector `inline`, or are [`appended`](Self::appended).
+    /// Verified bytes that are either the vector `inline`, or are appended to the flatbuffer.
     #[inline(always)]
     pub fn inline_or_appended(&self, file: &'m [u8], inline: u8, appended: u8) -> &'m [u8] {
         let after = self.has(appended).then(|| self.appended(file, appended)).flatten();
