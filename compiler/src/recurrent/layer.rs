@@ -8,8 +8,11 @@ use super::{Cell, CellKind, State};
 
 /// The difference that rounding can explain, as a share of the largest value or of one.
 const TOLERANCE: f32 = 1e-4;
-/// How many sets of random values a ReLU cell is checked on.
-const RELU_TRIALS: u64 = 16;
+/// Each step is compared on at least this many values. A few could all be near zero, or saturated,
+/// by chance, and would then hide a difference.
+const LEAST_VALUES: usize = 64;
+/// A ReLU cell is checked on at least this many sets of random values.
+const RELU_TRIALS: usize = 16;
 
 pub(super) struct Layer {
     pub cell: Cell,
@@ -82,14 +85,16 @@ fn follow(expressions: &Expressions, last: &Vector, reading: Reading) -> Option<
 
 /// Checks that every step is the layer's cell. Returns for each term whether the layer computes it.
 fn check(expressions: &Expressions, layer: &Layer) -> Option<Vec<bool>> {
+    let mut trials = LEAST_VALUES.div_ceil(layer.cell.units);
     // Where a ReLU gives zero, the values hide any difference before or after it. So each step must
     // end with its ReLU, and more values are tried.
     if layer.cell.kind == CellKind::RnnRelu {
         let ends_with_relu =
             |hidden: &Vector| expressions.argument(Function::Relu, hidden).is_some();
         layer.hidden.iter().all(ends_with_relu).then_some(())?;
-        (1..RELU_TRIALS).try_for_each(|seed| check_values(expressions, layer, seed).map(drop))?;
+        trials = trials.max(RELU_TRIALS);
     }
+    (1..trials as u64).try_for_each(|seed| check_values(expressions, layer, seed).map(drop))?;
     check_values(expressions, layer, 0)
 }
 

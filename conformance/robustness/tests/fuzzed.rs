@@ -9,13 +9,16 @@ use goldcrest_compiler::passes::GRAPH_PASSES;
 use goldcrest_robustness::compare::{Output, Subject};
 use goldcrest_robustness::fuzzed::{self, random_bytes};
 
-fn findings() -> Vec<Vec<u8>> {
+fn findings() -> Vec<Subject> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../findings");
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let models = paths.filter(|path| path.extension().is_some_and(|end| end == "tflite"));
     models
         .inspect(|path| println!("{}", path.display()))
-        .map(|path| fs::read(path).unwrap())
+        .map(|path| Subject {
+            is_damaged: !path.file_name().unwrap().to_str().unwrap().starts_with("valid_"),
+            ..Subject::new(&fs::read(path).unwrap())
+        })
         .collect()
 }
 
@@ -58,8 +61,7 @@ fn a_comparison_can_fail() {
 
 #[test]
 fn the_findings_give_the_same_results_in_every_way() {
-    for file in findings() {
-        let subject = Subject::new(&file);
+    for subject in findings() {
         subject.compare();
         subject.generate();
     }
