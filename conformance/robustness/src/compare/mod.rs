@@ -76,7 +76,11 @@ impl Subject {
         let compiled = run_compiled(&program, &reference, &saved);
         compared.compiled = true;
         let is_rewritten = GRAPH_PASSES.iter().any(|pass| compared.passes.contains(&pass.name));
-        let verdict = self.check(&loaded, &compiled, !is_rewritten);
+        // These passes may remove an operator that no output needs, and so its run errors too.
+        let may_lose_errors = (is_rewritten || compared.passes.contains(&"slide_window"))
+            && has_unneeded_operator(&self.file);
+        let runs = loaded.iter().take_while(|run| run.is_ok() || !may_lose_errors).count();
+        let verdict = self.check(&loaded[..runs], &compiled[..runs], !is_rewritten);
         verdict.unwrap_or_else(|why| panic!("compiled: {why}\n{program}"));
         compared
     }
@@ -208,6 +212,11 @@ fn has_float_arithmetic(file: &[u8]) -> bool {
         let mut inputs = nodes.flat_map(|node| node.present_inputs());
         inputs.any(|id| subgraph.tensors.get(id.index()).is_some_and(|t| t.dtype == DType::F32))
     })
+}
+
+fn has_unneeded_operator(file: &[u8]) -> bool {
+    let graph = Graph::read(file).expect("a pass has changed its graph");
+    graph.subgraphs.iter().any(|subgraph| subgraph.live_nodes(|_| false).contains(&false))
 }
 
 /// Only float32 has a tolerance. Any NaN equals any other.
