@@ -7,6 +7,7 @@ use super::{Flow, Io, Memory, Operand, Run, Space, Step};
 use crate::error::Fault;
 use bytemuck::Pod;
 use core::ops::Range;
+use goldcrest_kernels::fixed::Multiplier;
 use goldcrest_kernels::int8::WindowLayer;
 use goldcrest_kernels::nn::{Convolution, Dense};
 use goldcrest_kernels::window::Axis;
@@ -81,8 +82,8 @@ enum Along {
     Window(Axis, usize),
     /// Independent rows of this many inputs, and of the output.
     Rows(usize),
-    /// The outputs of a dense layer that has one row.
-    Outputs,
+    /// The outputs of a dense layer that has one row. Each of its scales has this many bytes.
+    Outputs(u32),
 }
 
 fn first<T: Pod>(bytes: &[u8]) -> Option<T> {
@@ -117,8 +118,10 @@ impl Split {
             Family::Int8Add => Some(rows(output_len, ADD_MACS, 2)),
             Family::Dense(element) => {
                 let Dense { depth, units } = first(shape)?;
+                // A hybrid layer has float scales, and an integer layer has multipliers.
+                let scale = if element == 4 { size_of::<f32>() } else { size_of::<Multiplier>() };
                 Some(match output_len.checked_div(units * element)? {
-                    1 => Self { units, unit_macs: depth, along: Along::Outputs },
+                    1 => Self { units, unit_macs: depth, along: Along::Outputs(scale as u32) },
                     count => rows(count, depth.saturating_mul(units), 1),
                 })
             }
@@ -163,10 +166,10 @@ impl Split {
             Along::Rows(count) => {
                 inputs.iter_mut().take(count).for_each(|input| narrow(input, &units, self.units));
             }
-            Along::Outputs => {
+            Along::Outputs(scale_bytes) => {
                 // The weights, the biases and the scales. One scale may serve all the outputs.
                 let [_, weights, biases, _, scales] = inputs else { return None };
-                let has_each = scales.len / 4 >= self.units;
+                let has_each = scales.len > scale_bytes;
                 for operand in [weights, biases].into_iter().chain(has_each.then_some(scales)) {
                     narrow(operand, &units, self.units);
                 }
