@@ -183,7 +183,8 @@ impl IntegerCell {
         let projections =
             dense.map(|node| Projection::read(body, node)).collect::<Option<Vec<_>>>()?;
         let (gates, state_scale) = (projections.as_chunks().0.to_vec(), state.affine()?.scale);
-        (units > 0 && input.affine()?.zero_point == 0).then_some(())?;
+        // The fused operator needs at least one frame.
+        (units > 0 && input.count() > 0 && input.affine()?.zero_point == 0).then_some(())?;
 
         use CellKind::*;
         let kinds = [GruResetAfter, GruResetBefore, RnnTanh, RnnRelu].into_iter();
