@@ -113,6 +113,12 @@ impl Tensor {
         Self { data: bytemuck::cast_slice(elements).into(), ..Self::new(dtype, shape) }
     }
 
+    /// The same tensor as a constant with these plain elements. A file may give a result an encoding,
+    /// which the loader ignores only while an operator writes it.
+    pub fn with_values(self, data: Bytes) -> Self {
+        Self { data, encoding: Encoding::Dense, ..self }
+    }
+
     /// The same tensor with one scale and zero point.
     pub fn quantized(self, scale: f32, zero_point: i64) -> Self {
         let (scales, zero_points) = (vec![scale], vec![zero_point]);

@@ -126,8 +126,7 @@ impl Folder {
                 shape: info.shape.to_vec(),
                 shape_signature: Vec::new(),
                 has_rank: true,
-                data: self.share(bytes, &inputs),
-                ..declared.clone()
+                ..declared.clone().with_values(self.share(bytes, &inputs))
             })
         });
         results.collect()
@@ -176,8 +175,11 @@ fn constant_arguments<'g>(
             let value = constant((*given)?).filter(|_| is_invariant(position))?;
             // The callee's own tensor gives the scales.
             let (shape, data) = (value.shape.clone(), value.data.clone());
-            let argument =
-                Tensor { shape, shape_signature: Vec::new(), data, ..callee[id].clone() };
+            let argument = Tensor {
+                shape,
+                shape_signature: Vec::new(),
+                ..callee[id].clone().with_values(data)
+            };
             (value.dtype == argument.dtype).then_some((id, argument))
         });
     known.collect()

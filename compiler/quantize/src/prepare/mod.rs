@@ -144,7 +144,9 @@ fn fold_constants_and_shapes(graph: &mut Graph, settings: Settings, sample: &Sam
             main.nodes.push(node);
             continue;
         }
-        node.outputs.iter().for_each(|&id| main[id].data = folded[&id][..].into());
+        for &id in &node.outputs {
+            main[id] = main[id].clone().with_values(folded[&id][..].into());
+        }
     }
     Ok(())
 }

@@ -113,7 +113,7 @@ impl<'a> Model<'a> {
         if !self.varies[output.index()] {
             let bytes = own.bytes().filter(|_| matches!(dtype, DType::I32 | DType::I64))?;
             let name = self.main[output].name.clone();
-            self.main[output] = Tensor { name, data: bytes.into(), ..self.tensor(output) };
+            self.main[output] = Tensor { name, ..self.tensor(output).with_values(bytes.into()) };
             return Some(Form::Folded);
         }
         let input = node.input(0)?;
