@@ -35,8 +35,13 @@ pub enum Family {
     Int8Add,
     /// Its shape is a [`Convolution`], and each element of its output has this many bytes.
     Convolution(u32),
-    /// Its shape is a [`Dense`], and each element of its output has this many bytes.
-    Dense(u32),
+    /// Its shape is a [`Dense`].
+    Dense {
+        /// The bytes of each element of its output.
+        element: u32,
+        /// The bytes of each of its scales.
+        scale: u32,
+    },
 }
 
 impl Family {
@@ -45,6 +50,7 @@ impl Family {
     /// `depthwise_3x3_i8` has none, because it overwrites rows that the next part would read. A
     /// hybrid convolution has none, because it takes its scale from the whole input.
     pub fn of(kernel: &str) -> Option<Self> {
+        const MULTIPLIER: u32 = size_of::<Multiplier>() as u32;
         Some(match kernel.strip_prefix("plain_").unwrap_or(kernel) {
             "conv_i8" | "conv_relu_i8" | "conv_tanh_i8" | "pointwise_i8" | "pointwise_relu_i8"
             | "depthwise_i8" | "average_pool_i8" | "max_pool_i8" => Self::Int8Window,
@@ -53,16 +59,18 @@ impl Family {
             "conv_u8" | "depthwise_u8" => Self::Convolution(1),
             "conv_i16" | "depthwise_i16" => Self::Convolution(2),
             "conv_f32" | "depthwise_f32" => Self::Convolution(4),
-            "fully_connected_u8" => Self::Dense(1),
-            "fully_connected_i16" => Self::Dense(2),
-            "fully_connected_f32" | "fully_connected_hybrid" => Self::Dense(4),
+            "fully_connected_u8" => Self::Dense { element: 1, scale: MULTIPLIER },
+            "fully_connected_i16" => Self::Dense { element: 2, scale: MULTIPLIER },
+            "fully_connected_f32" | "fully_connected_hybrid" => {
+                Self::Dense { element: 4, scale: 4 }
+            }
             _ => return None,
         })
     }
 
     /// Whether the layer's shape is in input [`SHAPE_INPUT`], and not in the parameters.
     pub fn has_shape_input(self) -> bool {
-        matches!(self, Self::Convolution(_) | Self::Dense(_))
+        matches!(self, Self::Convolution(_) | Self::Dense { .. })
     }
 }
 
@@ -116,12 +124,10 @@ impl Split {
                 Some(rows(count, input_len.checked_div(count)?.saturating_mul(units), 1))
             }
             Family::Int8Add => Some(rows(output_len, ADD_MACS, 2)),
-            Family::Dense(element) => {
+            Family::Dense { element, scale } => {
                 let Dense { depth, units } = first(shape)?;
-                // A hybrid layer has float scales, and an integer layer has multipliers.
-                let scale = if element == 4 { size_of::<f32>() } else { size_of::<Multiplier>() };
                 Some(match output_len.checked_div(units * element)? {
-                    1 => Self { units, unit_macs: depth, along: Along::Outputs(scale as u32) },
+                    1 => Self { units, unit_macs: depth, along: Along::Outputs(scale) },
                     count => rows(count, depth.saturating_mul(units), 1),
                 })
             }
