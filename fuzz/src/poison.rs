@@ -5,6 +5,8 @@
 //! sanitiser marks memory in groups of eight bytes, so an operand's end is exact, but up to seven
 //! bytes before its start may be open.
 
+use std::sync::LazyLock;
+
 use goldcrest::RunError;
 use goldcrest_jobs::OPERATORS;
 use goldcrest_plan::operator::KernelId;
@@ -15,6 +17,11 @@ use goldcrest_robustness::variant::Variant;
 
 /// The run is given up after this many steps.
 const STEP_BUDGET: usize = 200;
+
+/// The bytes at the end of each operand that stay poisoned. There is one in the control, which shows
+/// that the sanitiser reports an overrun of that size.
+static WITHHELD_BYTES: LazyLock<usize> =
+    LazyLock::new(|| std::env::var_os("GOLDCREST_FUZZ_CONTROL").is_some().into());
 
 unsafe extern "C" {
     // They write only the sanitiser's own memory. At worst it then reports a good access.
@@ -69,7 +76,9 @@ fn run_alone(
     let operands = step.inputs.iter().chain(step.outputs);
     let operands: Vec<_> = operands.filter_map(|&operand| memory.bytes(operand)).collect();
     [memory.model, memory.plan, memory.state, memory.scratch].into_iter().for_each(poison);
-    operands.into_iter().for_each(open);
+    for bytes in operands {
+        open(&bytes[..bytes.len().saturating_sub(*WITHHELD_BYTES)]);
+    }
     open(step.header);
     open(step.inputs);
     open(step.outputs);

@@ -7,7 +7,7 @@ mod reference;
 
 use std::cell::RefCell;
 
-use goldcrest::{DType, Fault, Interpreter, LoadError, Problem, RunError};
+use goldcrest::{DType, Fault, Interpreter, LoadError, Problem, RunError, Site};
 use goldcrest_compiler::emit::{self, KernelIds};
 use goldcrest_compiler::graph::{Graph, Opcode};
 use goldcrest_compiler::passes::GRAPH_PASSES;
@@ -76,10 +76,9 @@ impl Subject {
         let compiled = run_compiled(&program, &reference, &saved);
         compared.compiled = true;
         let is_rewritten = GRAPH_PASSES.iter().any(|pass| compared.passes.contains(&pass.name));
-        // These passes may remove an operator that no output needs, and so its run errors too.
-        let may_lose_errors = (is_rewritten || compared.passes.contains(&"slide_window"))
-            && has_unneeded_operator(&self.file);
-        let runs = loaded.iter().take_while(|run| run.is_ok() || !may_lose_errors).count();
+        // The compiler may remove an operator that no output needs, and so its run errors too.
+        let may_be_removed = |error: &RunError| is_unneeded(&self.file, error.site);
+        let runs = loaded.iter().take_while(|run| !run.as_ref().is_err_and(may_be_removed)).count();
         let verdict = self.check(&loaded[..runs], &compiled[..runs], !is_rewritten);
         verdict.unwrap_or_else(|why| panic!("compiled: {why}\n{program}"));
         compared
@@ -144,8 +143,9 @@ impl Subject {
                     let (index, (expected, found)) = outputs.find(|(_, (a, b))| !is_near(a, b))?;
                     Some(format!("output {index} of run {run} is\n{found:?}, not\n{expected:?}"))
                 }
-                (expected, found) => (expected != found)
-                    .then(|| format!("run {run} gives {found:?}, not {expected:?}")),
+                // A fused kernel reports its fault at another of its operators.
+                (Err(expected), Err(found)) if expected.fault == found.fault => None,
+                (expected, found) => Some(format!("run {run} gives {found:?}, not {expected:?}")),
             })
         };
         let difference = match differ(|a, b| is_within(a, b, 0.0)) {
@@ -214,9 +214,9 @@ fn has_float_arithmetic(file: &[u8]) -> bool {
     })
 }
 
-fn has_unneeded_operator(file: &[u8]) -> bool {
-    let graph = Graph::read(file).expect("a pass has changed its graph");
-    graph.subgraphs.iter().any(|subgraph| subgraph.live_nodes(|_| false).contains(&false))
+fn is_unneeded(file: &[u8], site: Site) -> bool {
+    Graph::read(file)
+        .is_ok_and(|graph| !graph.subgraphs[site.subgraph()].live_nodes(|_| false)[site.index()])
 }
 
 /// Only float32 has a tolerance. Any NaN equals any other.
@@ -237,7 +237,7 @@ fn is_within(expected: &Output, found: &Output, tolerance: f32) -> bool {
 
 /// Fails if a kernel has found that its operands are not as planned.
 #[track_caller]
-pub fn check_fault(error: RunError) -> Fault {
+pub fn check_fault(error: RunError) -> RunError {
     assert!(error.fault != Fault::BrokenPlan, "{error}");
-    error.fault
+    error
 }

@@ -1,7 +1,7 @@
 //! The inputs of a comparison, and what the reference kernels make of them.
 
 use fastrand::Rng;
-use goldcrest::{DType, Fault, Interpreter, RunError};
+use goldcrest::{DType, Interpreter, RunError};
 use goldcrest_compiler::{compile_without_generators, load};
 use goldcrest_jobs::trial::{self, check_load_error};
 
@@ -22,7 +22,7 @@ pub struct Output {
 }
 
 /// How a run ends.
-pub type Outcome = Result<Vec<Output>, Fault>;
+pub type Outcome = Result<Vec<Output>, RunError>;
 
 /// What a run is given.
 pub struct Run {
@@ -148,7 +148,7 @@ pub fn step_through(net: &mut Interpreter, budget: usize) -> Option<Result<(), R
     })
 }
 
-/// The outputs of the run that has just ended, or its fault.
+/// The outputs of the run that has just ended, or its error.
 pub fn outcome(net: &Interpreter, ending: Result<(), RunError>) -> Outcome {
     ending.map_err(check_fault)?;
     let outputs = (0..net.output_count()).map(|index| {

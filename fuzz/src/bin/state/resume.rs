@@ -1,7 +1,7 @@
 //! Interrupts a compiled model's runs, with a new instance for each call, as `with_state` allows.
 
 use goldcrest::__private::{Instance, State};
-use goldcrest::{Fault, Interpreter};
+use goldcrest::Interpreter;
 use goldcrest_fuzz::tally;
 use goldcrest_jobs::AnyModel;
 use goldcrest_plan::plan::compiled::POSITION_BYTES;
@@ -93,6 +93,6 @@ pub fn interrupt_runs(rng: &mut Choices, model: &Model) {
         Ok(progress) if progress.is_pending() => None,
         ending => Some(ending.map(drop)),
     });
-    let found: Result<_, Fault> = outcome(&memory.instance(), ending.expect("this run ends"));
+    let found = outcome(&memory.instance(), ending.expect("this run ends"));
     assert_eq!(found, model.next_outcome, "a run that is resumed after each step");
 }

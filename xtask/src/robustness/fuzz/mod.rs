@@ -16,7 +16,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 use crate::boards::Board;
@@ -63,6 +63,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let targets = if args.target.is_empty() { Target::value_variants() } else { &args.target };
     let programs = build::build(args.backend, Profile::Release, targets)?;
+    if targets.contains(&Target::Graphs) {
+        check_poisoning(&programs)?;
+    }
     let all_shares: u64 = targets.iter().map(|target| target.share()).sum();
     for &target in targets {
         let seconds = u64::from(args.minutes) * 60 * target.share() / all_shares;
@@ -81,6 +84,17 @@ pub fn run(args: &Args) -> Result<()> {
                 .context("fix what the fuzzer found: see conformance/findings/README.md");
         }
     }
+    Ok(())
+}
+
+/// The control: if each operand is one byte too short, the sanitiser must report a kernel.
+fn check_poisoning(programs: &Path) -> Result<()> {
+    let mut command = fuzzer(programs, Target::Graphs)?;
+    command.env("GOLDCREST_FUZZ_CONTROL", "1");
+    command.arg(format!("-exact_artifact_path={}", folder("control")?.join("input").display()));
+    let output = command.arg("-runs=0").arg(Target::Graphs.write_seeds()?).output()?;
+    let report = String::from_utf8_lossy(&output.stderr);
+    ensure!(report.contains("use-after-poison"), "the sanitiser misses an overrun:\n{report}");
     Ok(())
 }
 
