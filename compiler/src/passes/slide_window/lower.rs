@@ -90,6 +90,7 @@ pub(super) fn band(
     graph.nodes.push(node);
 
     let Settings { isa, plain_kernels, .. } = model.options.settings;
+    // Another operator may still read the rows of a source.
     let settings = Settings { isa, plain_kernels, keep_inputs: true, ..Settings::DEFAULT };
     Ok(load(&band.graph.into(), model.options, settings)?.entries.swap_remove(0))
 }
