@@ -45,7 +45,7 @@ macro_rules! declare {
     };
 }
 
-/// The multiplies that requantisation is built on.
+/// The arithmetic that requantisation is built on.
 pub mod scalar {
     declare! { scalar:
         /// Returns `addend + a * b / 2^32`, with halves rounded up.
@@ -53,6 +53,9 @@ pub mod scalar {
 
         /// Returns `a * b / 2^32`, rounded down.
         fn high_product(a: i32, b: i32) -> i32;
+
+        /// Saturates a value that usually fits.
+        fn saturate_i16(value: i32) -> i16;
     }
 }
 

@@ -1,5 +1,5 @@
-//! The multiplies for requantisation. `muls` returns only the low 32 bits, so they work on 16-bit
-//! halves.
+//! The arithmetic for requantisation. `muls` returns only the low 32 bits, so the multiplies work on
+//! 16-bit halves.
 
 /// `(a * b + rounding * 2^16) / 2^32`, rounded down. With `rounding` up to 2^15 no sum overflows.
 #[inline(always)]
@@ -30,4 +30,14 @@ pub fn positive_high_product(a: i32, b: i32) -> i32 {
 #[inline(always)]
 pub fn add_high_product(a: i32, b: i32, addend: i32) -> i32 {
     addend.wrapping_add(by_halves(a, b, 1 << 15))
+}
+
+/// Implements [`crate::arch::scalar::saturate_i16`]. A clamp would load both limits for each value.
+#[inline(always)]
+pub fn saturate_i16(value: i32) -> i16 {
+    if i32::from(value as i16) == value {
+        return value as i16;
+    }
+    core::hint::cold_path();
+    (value >> 31) as i16 ^ i16::MAX
 }

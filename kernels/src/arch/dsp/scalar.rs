@@ -1,5 +1,7 @@
 //! Single instructions that the compiler does not generate by itself.
 
+pub use crate::arch::portable::scalar::saturate_i16;
+
 /// Defines a function that runs one instruction on registers.
 macro_rules! instruction {
     ($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $text:literal) => {

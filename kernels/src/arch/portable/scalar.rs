@@ -1,4 +1,4 @@
-//! The multiplies for requantisation.
+//! The arithmetic for requantisation.
 
 /// Implements [`crate::arch::scalar::add_high_product`].
 #[inline(always)]
@@ -13,3 +13,9 @@ pub fn high_product(a: i32, b: i32) -> i32 {
 }
 
 pub use high_product as positive_high_product;
+
+/// Implements [`crate::arch::scalar::saturate_i16`].
+#[inline(always)]
+pub fn saturate_i16(value: i32) -> i16 {
+    value.clamp(i16::MIN.into(), i16::MAX.into()) as i16
+}

@@ -123,6 +123,10 @@ impl WideBlock<'_> {
         for part in patch.chunks(SAFE_DEPTH) {
             crate::arch::sums::start(&[], sums);
             VectorI16::new(part, self.vector)?.accumulate(weights, patch.len(), sums)?;
+            // Without totals there is only one part. Leaving here saves the loop's other tests.
+            if self.totals.is_empty() {
+                break;
+            }
             self.totals.iter_mut().zip(&*sums).for_each(|(total, sum)| *total += i64::from(*sum));
             weights = weights.get(SAFE_DEPTH..).unwrap_or_default();
         }

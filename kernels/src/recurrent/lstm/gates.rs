@@ -1,7 +1,7 @@
 //! TFLM's integer gate arithmetic, on slices of cells. With [`Multiplier`] as their `Scale`, these
 //! functions are the reference for each back end's `lstm` module.
 
-use crate::arch::scalar::high_product;
+use crate::arch::scalar::{high_product, saturate_i16};
 use crate::fixed::{Clamp, Multiplier};
 use crate::int8::Rescale;
 use crate::recurrent::activation::table::{logistic, tanh};
@@ -113,7 +113,7 @@ impl Rescale16x8 {
 
     #[inline(always)]
     fn by_high_word(self, sum: i32) -> i16 {
-        i16::saturate((high_product(sum, self.factor).wrapping_shr(self.shift as u32) + 1) >> 1)
+        saturate_i16((high_product(sum, self.factor).wrapping_shr(self.shift as u32) + 1) >> 1)
     }
 }
 
