@@ -27,7 +27,7 @@ pub fn main(mut board: impl Testbed) -> ! {
         #[cfg(target_arch = "arm")]
         "multiple" => access!(address, "mov r2, {at}", "ldm r2!, {{r0, r1}}"; "r0", "r1", "r2"),
         // `ldrd r0, r1, [r2]` and `vldrw.u32 q0, [r2]`, encoded so that every core assembles them.
-        #[cfg(all(target_arch = "arm", target_abi = "eabihf"))]
+        #[cfg(target_arch = "arm")]
         "pair" => access!(address, "mov r2, {at}", ".inst.w 0xE9D20100"; "r0", "r1", "r2"),
         #[cfg(all(target_arch = "arm", target_abi = "eabihf"))]
         "vector" => access!(address, "mov r2, {at}", ".inst.w 0xED921F00"; "r2", "d0", "d1"),
