@@ -66,7 +66,8 @@ pub fn candidates<'a, G: Gemm>(request: &Request<'a>) -> Vec<Candidate<'a>> {
         let outer = Items { len: all, tile: pixels, cycles: gather };
         let inner = Items { len: blocks, tile: 1, cycles: per_block };
         let images = Images::of(&plan.im2col.shape);
-        let parts = Parts::new(images, outer, inner, budget(request, plan.worst_case()));
+        let worst_case = plan.worst_case::<G>(per_block / (pixels * block.filters) as f64);
+        let parts = Parts::new(images, outer, inner, budget(request, worst_case));
         (parts.is_within_budget || pixels == 3).then_some(())?;
 
         let (mut per_image, mut instructions) = (0.0, 90 + plan.im2col.instructions());
@@ -115,9 +116,11 @@ impl<'a> Plan<'a> {
         self.filters.len() < self.scales.len()
     }
 
-    /// The slowest part stages every window, and has no output at the floor of a ReLU.
-    fn worst_case(&self) -> f64 {
-        1.15 + 12.0 / self.steps as f64 + 2.0 / self.filters.len() as f64
+    /// The slowest part stages every window, and has no output at the floor of a ReLU. It then
+    /// requantises in at most three times the usual cycles. `per_output` is all that an output costs.
+    fn worst_case<G: Gemm>(&self, per_output: f64) -> f64 {
+        let requantizing = G::cycles(self.layer.shape.quantization) / per_output;
+        1.15 + 2.0 * requantizing + 2.0 / self.filters.len() as f64
     }
 
     fn panel_bytes(&self, pixels: usize) -> usize {
