@@ -135,6 +135,8 @@ pub struct Kernel {
     pub params: Vec<u8>,
     /// How often it is called, with `part` counting from zero. `step()` returns between the calls.
     pub parts: u32,
+    /// The cycles of its longest part, if the parts are not all alike.
+    pub longest_part: Option<u64>,
 }
 
 /// The pointers that a generated function gets. One that the layer has no use for is not valid.

@@ -182,7 +182,8 @@ impl Table {
             Operation::Label(_) => return Time::default(),
             // The run loop does as much for generated code as for a copy.
             Operation::Generated(call) => {
-                (self.copy().cycles[0], call.cycles as f64, 1.0 / f64::from(call.parts.max(1)))
+                let longest_share = call.longest_part as f64 / call.cycles.max(1) as f64;
+                (self.copy().cycles[0], call.cycles as f64, longest_share)
             }
             operation => {
                 let cycles = self.kernel(operation.name()).cycles;

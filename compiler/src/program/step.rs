@@ -99,6 +99,8 @@ pub struct GeneratedCall {
     pub parts: u32,
     /// The estimate of its cycles.
     pub cycles: u64,
+    /// The estimate for its longest part.
+    pub longest_part: u64,
 }
 
 /// A call of a kernel that slides a window over an int8 image.

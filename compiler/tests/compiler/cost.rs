@@ -86,3 +86,20 @@ fn a_loop_is_counted_through_generated_copies() {
     assert!(program.to_string().contains("copy_blocks"));
     assert!(before > Some(2) && rounds(&program) == before, "{before:?}");
 }
+
+#[test]
+fn a_first_part_that_also_gathers_its_tile_is_named_as_too_long() {
+    let mut net = Builder::new(0);
+    let input = net.input(&[1, 8, 8, 64]);
+    let output = net.conv(input, 64, Window::same(3));
+    let file = net.finish(&[output]).write();
+    let long_steps = |bound| {
+        let options = Options { max_step_cycles: Some(bound), ..Options::new(Isa::Rv32) };
+        cost::long_steps(&compile(&file, &options).unwrap(), bound)
+    };
+    // In such a layer the meter counts 23,725 cycles for the first part of a tile. The average part
+    // is under 15,000. An estimate may be 15% off.
+    let [long] = &long_steps(15_000)[..] else { panic!("it names one operator") };
+    assert!(long.cycles.abs_diff(23_725) < 23_725 * 15 / 100, "{long}");
+    assert!(long_steps(25_000).is_empty());
+}

@@ -183,6 +183,7 @@ impl Function {
             weights: weights.iter().flat_map(|word| word.to_le_bytes()).collect(),
             params: params.flat_map(|word| word.to_le_bytes()).collect(),
             parts: parts as u32,
+            longest_part: None,
         }
     }
 }

@@ -171,6 +171,7 @@ fn candidate<'a>(gru: &'a Gru, request: &Request) -> Option<Candidate<'a>> {
                 weights,
                 params: Vec::new(),
                 parts: function.parts,
+                longest_part: None,
             }
         }),
     })

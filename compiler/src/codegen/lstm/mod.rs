@@ -126,7 +126,7 @@ fn candidate<C: Core>(step: TimeStep<'_>, function: Function) -> Candidate<'_> {
             weights.extend(vec![0; C::OVERREAD_BYTES as usize]);
             assert_eq!(weights.len(), step.weight_bytes as usize);
             let (code, parts) = (function.code.clone(), function.parts);
-            Kernel { code, weights, params: Vec::new(), parts }
+            Kernel { code, weights, params: Vec::new(), parts, longest_part: None }
         }),
     }
 }

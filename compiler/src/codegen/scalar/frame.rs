@@ -122,7 +122,8 @@ impl Frame {
         let mut params = Vec::new();
         append_words(&mut params, &self.values);
         append_words(&mut params, &self.table);
-        Kernel { code: std::mem::take(e.asm()), weights, params, parts: self.parts.count() as u32 }
+        let (parts, longest_part) = (self.parts.count() as u32, self.parts.longest);
+        Kernel { code: std::mem::take(e.asm()), weights, params, parts, longest_part }
     }
 
     fn copy_values<E: Emitter>(&self, e: &mut E) {

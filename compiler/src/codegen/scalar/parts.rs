@@ -90,6 +90,8 @@ pub struct Parts {
     pub images: Images,
     /// If not, the smallest part is too long.
     pub is_within_budget: bool,
+    /// If the inner loop is split: the cycles of its first range, which also pays for the outer tile.
+    pub longest: Option<u64>,
     splits: [Split; 2],
 }
 
@@ -101,7 +103,9 @@ impl Parts {
         let inner_tiles =
             if outer_cycles > budget { (budget - outer.cycles) / inner.cycles } else { f64::MAX };
         let splits = [outer.split(budget / outer_cycles), inner.split(inner_tiles)];
-        Self { images, is_within_budget: inner_tiles >= 1.0, splits }
+        let first_range = outer.cycles + (splits[1].per_part / inner.tile) as f64 * inner.cycles;
+        let longest = (splits[1].count() > 1).then_some(first_range as u64);
+        Self { images, is_within_budget: inner_tiles >= 1.0, longest, splits }
     }
 
     pub fn split(&self, level: Level) -> Split {
@@ -136,4 +140,6 @@ fn the_inner_loop_is_split_only_when_one_outer_tile_is_too_long() {
     assert_eq!(per_part(0.0), [6, 4]);
     let fits = |limit| Parts::new(Images::ONE, outer, inner, limit).is_within_budget;
     assert_eq!([4000.0, 3999.0].map(fits), [true, false]);
+    let longest = |limit| Parts::new(Images::ONE, outer, inner, limit).longest;
+    assert_eq!([10_000.0, 9_500.0, 0.0].map(longest), [None, Some(7000), Some(4000)]);
 }

@@ -39,6 +39,7 @@ pub fn candidates<'a, M: Meter>(
             weights: Vec::new(),
             params: params.clone(),
             parts,
+            longest_part: None,
         }),
     }]
 }

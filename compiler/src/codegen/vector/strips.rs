@@ -140,7 +140,7 @@ pub fn candidates<'a>(
             let mut weights = Vec::new();
             (body.constants.write)(&mut weights);
             let (code, params) = ((driver.function)(&body), jobs.params.clone());
-            Kernel { code, weights, params, parts: jobs.parts }
+            Kernel { code, weights, params, parts: jobs.parts, longest_part: None }
         }),
     };
     all.into_iter().map(candidate).collect()

@@ -56,7 +56,13 @@ fn as_generated(copies: &[Step], isa: Isa) -> Option<Step> {
         copies.iter().map(|copy| (copy.inputs[0].clone(), copy.outputs[0].clone())).unzip();
     let lens: Vec<_> = outputs.iter().map(|output| output.len).collect();
     let (code, cycles) = codegen::copies(isa, &lens)?;
-    let call = GeneratedCall { name: GeneratedCall::COPIES, code: code.into(), parts: 1, cycles };
+    let call = GeneratedCall {
+        name: GeneratedCall::COPIES,
+        code: code.into(),
+        parts: 1,
+        cycles,
+        longest_part: cycles,
+    };
     let (site, operation) = (copies[0].site, Operation::Generated(call));
     Some(Step { site, operation, inputs, outputs, lead: None })
 }

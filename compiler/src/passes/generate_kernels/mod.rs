@@ -71,7 +71,7 @@ fn rewrite(entry: &mut Entry, target: &Target, way: &Way) {
 
 /// Gives the step the operands that [`Slot`](codegen::Slot) lists.
 fn replace_kernel(step: &mut Step, candidate: &Candidate, scratch: Operand) {
-    let Kernel { code, weights, params, parts } = (candidate.generate)();
+    let Kernel { code, weights, params, parts, longest_part } = (candidate.generate)();
     let addend = match step.operation {
         Operation::Int8Add(_) => step.inputs[1].clone(),
         _ => Operand::constant([]),
@@ -85,7 +85,9 @@ fn replace_kernel(step: &mut Step, candidate: &Candidate, scratch: Operand) {
     };
     step.outputs = [&[step.outputs[0].clone(), scratch], states].concat();
     let (name, cycles) = (candidate.name, candidate.cycles);
-    step.operation = Operation::Generated(GeneratedCall { name, code: code.into(), parts, cycles });
+    let longest_part = longest_part.unwrap_or(0).max(cycles / u64::from(parts.max(1)));
+    let call = GeneratedCall { name, code: code.into(), parts, cycles, longest_part };
+    step.operation = Operation::Generated(call);
 }
 
 /// Makes the kernels of each row-by-row step take turns with one scratch, of the size they now need.
