@@ -215,8 +215,10 @@ fn has_float_arithmetic(file: &[u8]) -> bool {
 }
 
 fn is_unneeded(file: &[u8], site: Site) -> bool {
-    Graph::read(file)
-        .is_ok_and(|graph| !graph.subgraphs[site.subgraph()].live_nodes(|_| false)[site.index()])
+    Graph::read(file).is_ok_and(|graph| {
+        graph.verify().is_ok()
+            && !graph.subgraphs[site.subgraph()].live_nodes(|_| false)[site.index()]
+    })
 }
 
 /// Only float32 has a tolerance. Any NaN equals any other.
