@@ -20,8 +20,13 @@ fn generator<'a>(request: &Request<'a>) -> Vec<Candidate<'a>> {
         Layer::Add(add) => add.len.into(),
         other => panic!("{other:?}"),
     };
-    let kernel =
-        || Kernel { code: Assembly::default(), weights: vec![1], params: vec![2], parts: 1 };
+    let kernel = || Kernel {
+        code: Assembly::default(),
+        weights: vec![1],
+        params: vec![2],
+        parts: 1,
+        longest_part: None,
+    };
     let candidate = |(name, cycles, scratch_bytes, lead): (_, u64, _, _)| Candidate {
         name,
         cycles: cycles * outputs,
