@@ -1,5 +1,7 @@
 //! The arithmetic for requantisation.
 
+use crate::unary::Integer;
+
 /// Implements [`crate::arch::scalar::add_high_product`].
 #[inline(always)]
 pub fn add_high_product(a: i32, b: i32, addend: i32) -> i32 {
@@ -17,5 +19,5 @@ pub use high_product as positive_high_product;
 /// Implements [`crate::arch::scalar::saturate_i16`].
 #[inline(always)]
 pub fn saturate_i16(value: i32) -> i16 {
-    value.clamp(i16::MIN.into(), i16::MAX.into()) as i16
+    i16::saturate(value)
 }
