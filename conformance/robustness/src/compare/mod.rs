@@ -76,8 +76,9 @@ impl Subject {
         let compiled = run_compiled(&program, &reference, &saved);
         compared.compiled = true;
         let is_rewritten = GRAPH_PASSES.iter().any(|pass| compared.passes.contains(&pass.name));
-        // The compiler may remove an operator that no output needs, and so its run errors too.
-        let may_be_removed = |error: &RunError| is_unneeded(&self.file, error.site);
+        // These passes may remove an operator that no output needs, and so its run errors too.
+        let may_remove = is_rewritten || compared.passes.contains(&"slide_window");
+        let may_be_removed = |error: &RunError| may_remove && is_unneeded(&self.file, error.site);
         let runs = loaded.iter().take_while(|run| !run.as_ref().is_err_and(may_be_removed)).count();
         let verdict = self.check(&loaded[..runs], &compiled[..runs], !is_rewritten);
         verdict.unwrap_or_else(|why| panic!("compiled: {why}\n{program}"));
